@@ -1,0 +1,1 @@
+"""The `avaz` command: one module for each subcommand."""

@@ -1,0 +1,1 @@
+"""Each network, defined once over the operations in `ops`."""
