@@ -1,0 +1,2 @@
+def attach(word: str, suffix: str) -> str:
+    return word + suffix
