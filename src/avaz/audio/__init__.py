@@ -1,0 +1,1 @@
+"""What happens to speech once it is made: resampling, encoding, files, playback and subtitles."""
