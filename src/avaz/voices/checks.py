@@ -1,0 +1,162 @@
+"""Checks a voice's settings and tensors, whichever layout they came from."""
+
+import math
+import reprlib
+from collections.abc import Callable, Mapping
+from dataclasses import MISSING, fields
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from avaz.models.ema.config import AcousticConfig, DecoderConfig, Shapes
+from avaz.voices.voice import ContentError
+
+MAX_PARAMETERS = 250_000_000  # for each of the two networks: 1 GB as float32
+MAX_SAMPLE_RATE = 192_000
+
+Weights = dict[str, NDArray[np.float32]]
+_Rule = Callable[[str, object], Any]  # checks a named value, and returns it in the config's type
+
+
+def _refuse(name: str, value: object, wanted: str) -> ContentError:
+    return ContentError(f"{name} must be {wanted}, not {reprlib.repr(value)}")
+
+
+def _whole(low: int, high: int) -> _Rule:
+    def check(name: str, value: object) -> int:
+        if type(value) is not int or not low <= value <= high:
+            raise _refuse(name, value, f"a whole number from {low} to {high}")
+        return value
+
+    return check
+
+
+def _number(low: float, high: float) -> _Rule:
+    def check(name: str, value: object) -> float:
+        if isinstance(value, bool) or not isinstance(value, int | float) or not low <= value <= high:
+            raise _refuse(name, value, f"a number from {low} to {high}")
+        return float(value)
+
+    return check
+
+
+def _flag(name: str, value: object) -> bool:
+    if not isinstance(value, int) or value not in (0, 1):
+        raise _refuse(name, value, "true or false")
+    return bool(value)
+
+
+def _symbol(name: str, value: object) -> str:
+    if not isinstance(value, str) or not 1 <= len(value) <= 64:
+        raise _refuse(name, value, "text of 1 to 64 characters")
+    return value
+
+
+def _list(rule: _Rule, shortest: int, longest: int) -> _Rule:
+    def check(name: str, value: object) -> tuple[Any, ...]:
+        if not isinstance(value, list | tuple) or not shortest <= len(value) <= longest:
+            raise _refuse(name, value, f"a list of {shortest} to {longest} items")
+        return tuple(rule(f"{name}[{i}]", item) for i, item in enumerate(value))
+
+    return check
+
+
+_RULES = {
+    "vocab": _list(_symbol, 2, 4096),
+    "d": _whole(2, 4096),
+    "n_layers": _whole(1, 64),
+    "n_heads": _whole(1, 128),
+    "times": _list(_number(0, 1), 1, 64),
+    "shared_ada": _flag,
+    "ff_mult": _number(0, 32),
+    "text_conv": _whole(0, 64),
+    "text_attn": _whole(0, 64),
+    "align_heads": _whole(1, 128),
+    "lookback": _whole(0, 1000),
+    "lookahead": _whole(0, 1000),
+    "pos_scale": _number(0, 10_000),
+    "letter_pos": _flag,
+    "dur_hidden": _whole(1, 4096),
+    "latent_dim": _whole(1, 1024),
+    "ch": _whole(2, 4096),
+    "rates": _list(_whole(1, 64), 1, 12),
+    "kernels": _list(_whole(1, 256), 1, 12),
+    "rb_kernels": _list(_whole(1, 63), 1, 8),
+    "rb_dilations": _list(_list(_whole(1, 64), 1, 8), 1, 8),
+}
+
+
+def _settings(kind: type[AcousticConfig | DecoderConfig], cfg: Mapping[str, object]) -> dict[str, Any]:
+    settings = {}
+    for field in fields(kind):
+        if field.name in cfg:
+            settings[field.name] = _RULES[field.name](field.name, cfg[field.name])
+        elif field.default is MISSING:
+            raise ContentError(f"the setting {field.name} is missing")
+    return settings
+
+
+def section(parent: Mapping[str, object], key: str) -> dict[str, Any]:
+    """The dict that `parent` must hold under `key`."""
+    if key not in parent:
+        raise ContentError(f"it has no {key!r} entry")
+    if not isinstance(value := parent[key], dict):
+        raise _refuse(key, value, "a dict")
+    return value
+
+
+def acoustic_config(cfg: Mapping[str, object]) -> AcousticConfig:
+    config = AcousticConfig(**_settings(AcousticConfig, cfg))
+    for name, heads in (("n_heads", config.n_heads), ("align_heads", config.align_heads)):
+        if config.d % heads:
+            raise ContentError(f"d ({config.d}) is not divisible by {name} ({heads})")
+        if config.d // heads % 2:
+            raise ContentError(f"d / {name} is {config.d // heads}, but rotary positions need an even head size")
+    if config.d * config.ff_mult * 2 < 3:
+        raise ContentError(f"ff_mult ({config.ff_mult}) leaves no hidden units")
+    _check_size(config.shapes())
+    return config
+
+
+def decoder_config(cfg: Mapping[str, object], acoustic: AcousticConfig) -> DecoderConfig:
+    config = DecoderConfig(**_settings(DecoderConfig, cfg))
+    if config.latent_dim != acoustic.latent_dim:
+        raise ContentError(f"latent_dim is {config.latent_dim}, but the acoustic model's is {acoustic.latent_dim}")
+    if len(config.rates) != len(config.kernels):
+        raise ContentError("rates and kernels differ in length")
+    if len(config.rb_kernels) != len(config.rb_dilations):
+        raise ContentError("rb_kernels and rb_dilations differ in length")
+    for kernel, rate in zip(config.kernels, config.rates, strict=True):
+        if kernel < rate:
+            raise ContentError(f"an upsampling kernel ({kernel}) is smaller than its rate ({rate})")
+    if any(taps % 2 == 0 for taps in config.rb_kernels):
+        raise _refuse("rb_kernels", config.rb_kernels, "odd")
+    if config.ch >> len(config.rates) == 0:
+        raise ContentError(f"ch ({config.ch}) is too few channels to halve {len(config.rates)} times")
+    if config.sample_rate > MAX_SAMPLE_RATE:
+        raise ContentError(f"rates give {config.sample_rate:,} Hz, over the limit of {MAX_SAMPLE_RATE:,}")
+    _check_size(config.shapes())
+    return config
+
+
+def _check_size(shapes: Shapes) -> None:
+    if (parameters := sum(map(math.prod, shapes.values()))) > MAX_PARAMETERS:
+        raise ContentError(f"its settings call for {parameters:,} parameters, over the limit of {MAX_PARAMETERS:,}")
+
+
+def check_shapes(found: Shapes, wanted: Shapes) -> None:
+    for name, shape in wanted.items():
+        if name not in found:
+            raise ContentError(f"tensor {name} is missing")
+        if found[name] != shape:
+            raise ContentError(f"tensor {name} has shape {found[name]}, but the settings call for {shape}")
+    # A spare layer means that the settings describe another network, which would speak wrongly.
+    if spare := found.keys() - wanted.keys():
+        raise ContentError(f"tensor {min(spare)[:80]!r} has no place in the network that the settings describe")
+
+
+def check_finite(weights: Weights) -> None:
+    for name, array in weights.items():
+        if not np.isfinite(array).all():
+            raise ContentError(f"tensor {name} holds values that are not finite")

@@ -1,0 +1,71 @@
+"""Reads EMA Lightning's layout: `ema.pt` and `decoder.pt`."""
+
+from pathlib import Path
+
+import numpy as np
+
+from avaz.models.ema import EmaModel
+from avaz.models.ema.config import AcousticConfig, DecoderConfig, Shapes
+from avaz.voices.checkpoint import Checkpoint, open_checkpoint
+from avaz.voices.checks import Weights, acoustic_config, check_finite, check_shapes, decoder_config, section
+from avaz.voices.unpickle import Tensor
+from avaz.voices.voice import ContentError, reading
+
+ACOUSTIC_FILE = "ema.pt"
+DECODER_FILE = "decoder.pt"
+
+
+def read_lightning(folder: Path) -> EmaModel:
+    with reading(folder / ACOUSTIC_FILE), open_checkpoint(folder / ACOUSTIC_FILE) as checkpoint:
+        acoustic, acoustic_weights = _acoustic(checkpoint)
+    with reading(folder / DECODER_FILE), open_checkpoint(folder / DECODER_FILE) as checkpoint:
+        decoder, decoder_weights = _decoder(checkpoint, acoustic)
+    return EmaModel(acoustic, decoder, acoustic_weights, decoder_weights)
+
+
+def _acoustic(checkpoint: Checkpoint) -> tuple[AcousticConfig, Weights]:
+    tensors = _tensors(checkpoint, "ema")
+    cfg = section(checkpoint.contents, "cfg")
+    config = acoustic_config(
+        {
+            "shared_ada": any(name.startswith("ada_shared.") for name in tensors),
+            **cfg,
+            "times": section(cfg, "distilled").get("times"),
+            "vocab": checkpoint.contents.get("vocab"),
+        }
+    )
+    return config, _weights(checkpoint, tensors, config.shapes())
+
+
+def _decoder(checkpoint: Checkpoint, acoustic: AcousticConfig) -> tuple[DecoderConfig, Weights]:
+    tensors = _tensors(checkpoint, "G")
+    config = decoder_config(section({"cfg": {}} | checkpoint.contents, "cfg"), acoustic)
+    return config, _weights(checkpoint, tensors, config.shapes())
+
+
+def _tensors(checkpoint: Checkpoint, key: str) -> dict[str, Tensor]:
+    tensors = section(checkpoint.contents, key)
+    for name, value in tensors.items():
+        if not isinstance(value, Tensor):
+            raise ContentError(f"{name[:80]!r} in {key!r} is not a dense tensor")
+    return tensors
+
+
+def _weights(checkpoint: Checkpoint, tensors: dict[str, Tensor], shapes: Shapes) -> Weights:
+    """The tensors that `shapes` lists, with each weight-norm pair folded into one weight."""
+    normalised = [name for name in shapes if name.endswith("weight") and {f"{name}_g", f"{name}_v"} & tensors.keys()]
+    stored = dict(shapes)
+    for name in normalised:
+        shape = stored.pop(name)
+        stored |= {f"{name}_g": shape[:1] + (1,) * (len(shape) - 1), f"{name}_v": shape}
+    check_shapes({name: tensor.shape for name, tensor in tensors.items()}, stored)
+
+    weights = checkpoint.read(tensors)
+    for name in normalised:
+        gain, direction = weights.pop(f"{name}_g"), weights.pop(f"{name}_v")
+        with np.errstate(all="ignore"):  # a zero norm is reported below
+            squares = np.square(direction, dtype=np.float64).sum(tuple(range(1, direction.ndim)), keepdims=True)
+            direction *= (gain / np.sqrt(squares)).astype(np.float32)
+        weights[name] = direction
+    check_finite(weights)
+    return {name: weights[name] for name in shapes}

@@ -1,0 +1,187 @@
+"""Reads and writes avaz's own layout: `voice.json` and the safetensors file that it names."""
+
+import json
+import os
+import re
+import reprlib
+import zlib
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import numpy as np
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
+
+from avaz.errors import VoiceError
+from avaz.models.ema import EmaModel
+from avaz.models.ema.config import AcousticConfig, DecoderConfig, Shapes
+from avaz.voices.checks import Weights, acoustic_config, check_finite, check_shapes, decoder_config, section
+from avaz.voices.voice import UNKNOWN_LICENSE, ContentError, Voice, reading
+
+MANIFEST_FILE = "voice.json"
+FORMAT_VERSION = 1
+MAX_MANIFEST_BYTES = 1 << 20
+
+_WEIGHTS_NAME = re.compile(r"\w[\w.-]{0,100}\.safetensors")  # no path: a manifest may come from anyone
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """A checked `voice.json`."""
+
+    name: str
+    license: str
+    credit: str
+    weights_file: str
+    weights_crc32: str
+    acoustic: AcousticConfig
+    decoder: DecoderConfig
+
+    def shapes(self) -> Shapes:
+        return {f"acoustic.{name}": shape for name, shape in self.acoustic.shapes().items()} | {
+            f"decoder.{name}": shape for name, shape in self.decoder.shapes().items()
+        }
+
+
+def read_manifest(folder: Path) -> Manifest:
+    path = folder / MANIFEST_FILE
+    with reading(path, "Mend it, or get a fresh copy of the voice."):
+        if path.stat().st_size > MAX_MANIFEST_BYTES:
+            raise ContentError(f"it is over the limit of {MAX_MANIFEST_BYTES:,} bytes")
+        return _parse_manifest(path.read_bytes(), path)
+
+
+def _parse_manifest(data: bytes, path: Path) -> Manifest:
+    try:
+        document = json.loads(data)
+    except (ValueError, RecursionError) as error:
+        raise ContentError(f"it is not valid JSON in UTF-8 ({error})") from None
+    if not isinstance(document, dict) or type(version := document.get("format_version")) is not int or version < 1:
+        raise ContentError("it has no format_version, so it does not describe an avaz voice")
+    if version > FORMAT_VERSION:
+        raise VoiceError(f"{path} has format version {version}, newer than this avaz reads. Upgrade avaz.")
+    if (family := _text(document, "family")) != "ema":
+        raise VoiceError(f"{path}: this avaz can't play the model family {reprlib.repr(family)}. Upgrade avaz.")
+    weights, model = section(document, "weights"), section(document, "model")
+    if not _WEIGHTS_NAME.fullmatch(weights_file := _text(weights, "file")):
+        raise ContentError(f"weights.file must name a .safetensors file beside it, not {reprlib.repr(weights_file)}")
+    acoustic = acoustic_config(section(model, "acoustic"))
+    return Manifest(
+        name=_text(document, "name"),
+        license=_text(document, "license", UNKNOWN_LICENSE),
+        credit=_text(document, "credit", ""),
+        weights_file=weights_file,
+        weights_crc32=_text(weights, "crc32", "").lower(),
+        acoustic=acoustic,
+        decoder=decoder_config(section(model, "decoder"), acoustic),
+    )
+
+
+def _text(parent: dict[str, object], key: str, default: str | None = None) -> str:
+    value = parent.get(key, default)
+    if not isinstance(value, str) or not (line := " ".join(value.split())).isprintable():
+        raise ContentError(f"{key} must be printable text, not {reprlib.repr(value)}")
+    return line
+
+
+def read_native(folder: Path) -> Voice:
+    manifest = read_manifest(folder)
+    path = folder / manifest.weights_file
+    with reading(path):
+        weights = _read_weights(path, manifest)
+    acoustic = {name: weights[f"acoustic.{name}"] for name in manifest.acoustic.shapes()}
+    decoder = {name: weights[f"decoder.{name}"] for name in manifest.decoder.shapes()}
+    model = EmaModel(manifest.acoustic, manifest.decoder, acoustic, decoder)
+    return Voice(manifest.name, model, manifest.license, manifest.credit)
+
+
+def _read_weights(path: Path, manifest: Manifest) -> Weights:
+    checksum = 0
+    with path.open("rb") as stream:
+        while block := stream.read(1 << 18):
+            checksum = zlib.crc32(block, checksum)
+    if manifest.weights_crc32 not in ("", f"{checksum:08x}"):
+        raise ContentError(f"it is truncated or damaged: its CRC-32 is not the one in {MANIFEST_FILE}")
+    try:
+        with safe_open(path, framework="numpy") as file:
+            slices = {name: file.get_slice(name) for name in file.keys()}  # noqa: SIM118 (not a dict)
+            check_shapes({name: tuple(part.get_shape()) for name, part in slices.items()}, manifest.shapes())
+            for name, part in slices.items():
+                if part.get_dtype() not in ("F32", "F16"):
+                    raise ContentError(f"tensor {name} holds {part.get_dtype()} values, not F32 or F16")
+            weights = {name: file.get_tensor(name).astype(np.float32, copy=False) for name in slices}
+    except SafetensorError:
+        raise ContentError("it is truncated, damaged or not a safetensors file") from None
+    check_finite(weights)
+    return weights
+
+
+def save_voice(voice: Voice, folder: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+    """Write `voice` into `folder` in avaz's layout, leaving the folder's other files alone.
+
+    The weights' file is named for its checksum and `voice.json` is written last, so whenever the
+    writing stops, the folder holds either the old voice or the new one.
+    """
+    folder = Path(folder).expanduser()
+    manifest_path = folder / MANIFEST_FILE
+    old_weights = None
+    if manifest_path.exists():
+        if not overwrite:
+            raise VoiceError(f"{folder} already holds a voice. Choose another folder, or ask to overwrite it.")
+        with suppress(VoiceError):
+            old_weights = folder / read_manifest(folder).weights_file
+    manifest, weights_file, weights = _serialise(voice, manifest_path)
+    try:
+        _write_files(folder, {weights_file: weights, MANIFEST_FILE: manifest})
+        if old_weights and old_weights.name != weights_file:
+            old_weights.unlink(missing_ok=True)
+    except OSError as error:
+        raise VoiceError(f"Can't write to {folder}: {error.strerror}. Make room, or choose another folder.") from None
+
+
+def _serialise(voice: Voice, path: Path) -> tuple[bytes, str, bytes]:
+    """The manifest, the weights' file name and the weights, checked as the reader will check them."""
+    model = voice.model
+    tensors = {
+        f"{network}.{name}": np.asarray(array, np.float32, order="C")
+        for network, weights in (("acoustic", model.acoustic_weights), ("decoder", model.decoder_weights))
+        for name, array in weights.items()
+    }
+    data = save(tensors)
+    checksum = f"{zlib.crc32(data):08x}"
+    document = {
+        "format_version": FORMAT_VERSION,
+        "family": "ema",
+        "name": voice.name,
+        "license": voice.license,
+        "credit": voice.credit,
+        "weights": {"file": f"weights-{checksum}.safetensors", "crc32": checksum},
+        "model": {"acoustic": asdict(model.acoustic), "decoder": asdict(model.decoder)},
+    }
+    text = (json.dumps(document, ensure_ascii=False, indent=2) + "\n").encode(errors="replace")
+    with reading(path, "Nothing was saved."):
+        manifest = _parse_manifest(text, path)
+        check_shapes({name: array.shape for name, array in tensors.items()}, manifest.shapes())
+        check_finite(tensors)
+    return text, manifest.weights_file, data
+
+
+def _write_files(folder: Path, files: dict[str, bytes]) -> None:
+    """Put the files in place in order, once all of them are safely on disk."""
+    folder_is_new = not folder.exists()
+    folder.mkdir(parents=True, exist_ok=True)
+    drafts = {name: folder / f".{name}.{os.urandom(4).hex()}.part" for name in files}
+    try:
+        for name, draft in drafts.items():
+            with draft.open("xb") as file:
+                file.write(files[name])
+                file.flush()
+                os.fsync(file.fileno())
+        for name, draft in drafts.items():
+            draft.replace(folder / name)
+    finally:
+        for draft in drafts.values():
+            draft.unlink(missing_ok=True)
+        if folder_is_new and not any(folder.iterdir()):
+            folder.rmdir()
