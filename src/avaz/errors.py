@@ -20,6 +20,10 @@ class InputError(AvazError, ValueError):
     """A setting, lexicon, SSML document or input file is not valid."""
 
 
+class BusyError(AvazError):
+    """More requests are open than the engine admits."""
+
+
 @contextmanager
 def needs_extra(extra: str) -> Iterator[None]:
     """Turn a failed import inside the block into the command that installs it."""

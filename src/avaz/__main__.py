@@ -1,0 +1,3 @@
+from avaz.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""The ways to run a network. `base` has what the engine asks of each."""

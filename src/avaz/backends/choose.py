@@ -1,0 +1,12 @@
+"""Picks the back end for a device."""
+
+from avaz.backends.base import Backend
+from avaz.backends.plain import PlainBackend
+from avaz.errors import InputError
+from avaz.models.ema import EmaModel
+
+
+def open_backend(model: EmaModel, device: str, threads: int | None) -> Backend:
+    if device.startswith("cuda"):
+        raise InputError('This release runs on the CPU only. Use device="cpu".')
+    return PlainBackend(model)

@@ -1,0 +1,229 @@
+"""One pool of threads that does every caller's work, in the order that the scheduler gives."""
+
+import os
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from functools import partial
+
+from avaz.backends.base import Backend
+from avaz.engine.request import Delivery, Request
+from avaz.engine.scheduler import Job, Scheduler, Ticket
+from avaz.errors import AvazError, BusyError
+from avaz.speech import Samples
+from avaz.text.pieces import Signal
+
+MAX_REQUESTS = 4096
+MAX_WAITING_FRAGMENTS = 256
+
+Waiter = Callable[[], None]
+
+
+class Engine:
+    """Also the `Crew` of its back end: a thread with nothing of its own to do helps with another's step."""
+
+    def __init__(self, backend: Backend) -> None:
+        self.backend = backend
+        self._closed = False
+        self._reset()
+
+    def _reset(self) -> None:
+        self._process = os.getpid()
+        self._changed = threading.Condition()
+        self._dropped: deque[Request] = deque()
+        self._scheduler = Scheduler(self.backend.workers, self.backend.batch_size)
+        self._tickets: dict[Request, Ticket] = {}
+        self._requests: dict[Ticket, Request] = {}
+        self._invitations: deque[Callable[[], None]] = deque()
+        self._threads: list[threading.Thread] = []
+        self._busy = 0
+
+    @property
+    def open_requests(self) -> int:
+        return len(self._requests)
+
+    def warm_up(self, batch_size: int | None) -> None:
+        self.backend.warm_up(batch_size)
+        self._scheduler.batch_size = self.backend.batch_size
+
+    def submit(self, request: Request) -> None:
+        if self._process != os.getpid():  # threads don't survive a fork
+            self._reset()
+        with self._changed:
+            if self._closed:
+                raise AvazError("This TTS is closed. Make a new one.")
+            if self.open_requests >= MAX_REQUESTS:
+                raise BusyError(f"{MAX_REQUESTS} requests are already open. Finish or close some streams first.")
+            ticket = self._scheduler.admit(request.pace, time.monotonic())
+            self._tickets[request], self._requests[ticket] = ticket, request
+            while len(self._threads) < self.backend.workers:
+                self._threads.append(threading.Thread(target=self._serve, name="avaz-worker", daemon=True))
+                self._threads[-1].start()
+            self._changed.notify()
+
+    def feed(self, request: Request, fragment: str | Signal | None, waiter: Waiter) -> bool:
+        """Add text, or end it with None. If too much is waiting, return False and call `waiter` later."""
+        with self._changed:
+            if request.ended:
+                return True
+            if len(request.fragments) >= MAX_WAITING_FRAGMENTS:
+                request.text_waits = True
+                request.waiters.append(waiter)
+                return False
+            request.fragments.append(fragment)
+            self._scheduler.text_arrived(self._tickets[request])
+            self._changed.notify()
+            return True
+
+    def receive(self, request: Request, waiter: Waiter) -> Delivery | bool:
+        """The next audio; True at the end; or False, and `waiter` is called when it is worth asking again."""
+        with self._changed:
+            if request.outbox:
+                delivery = request.outbox.popleft()
+                ticket = self._tickets.get(request)
+                if ticket and self._scheduler.audio_read(ticket, len(delivery.audio) / request.sample_rate):
+                    self._changed.notify()
+                return delivery
+            if request.error is not None:
+                error, request.error = request.error, None
+                raise error
+            if not request.ended:
+                request.waiters.append(waiter)
+            return request.ended
+
+    def when_ended(self, request: Request, callback: Waiter) -> None:
+        with self._changed:
+            request.on_end = callback
+            if request.ended:
+                callback()
+
+    def cancel(self, request: Request) -> None:
+        with self._changed:
+            self._end(request)
+            request.outbox.clear()
+
+    def drop(self, request: Request) -> None:
+        """Cancel from a finaliser, which may run in the middle of any code, this class's included."""
+        self._dropped.append(request)
+        if self._process == os.getpid():
+            with self._changed:
+                self._changed.notify()
+
+    def fail(self, request: Request, error: BaseException) -> None:
+        with self._changed:
+            self._end(request, error)
+
+    def close(self) -> None:
+        if self._process != os.getpid():
+            return
+        with self._changed:
+            self._closed = True
+            for request in list(self._tickets):
+                self._end(request, AvazError("The TTS was closed before this text was finished."))
+            self._changed.notify_all()
+        for thread in self._threads:
+            if thread is not threading.current_thread():
+                thread.join()
+
+    def available(self) -> int:
+        with self._changed:
+            spare = self.backend.workers - self._busy
+            return 1 if not spare or self._scheduler.has_work() else 1 + spare
+
+    def run(self, work: Callable[[int], None], members: int) -> None:
+        if members > 1:
+            with self._changed:
+                self._invitations.extend(partial(work, member) for member in range(1, members))
+                self._changed.notify(members - 1)
+        work(0)
+
+    def _serve(self) -> None:
+        while self._take_turn():
+            pass
+
+    def _take_turn(self) -> bool:
+        with self._changed:
+            while not (choice := self._choose()) and not self._invitations:
+                if self._closed:
+                    return False
+                self._changed.wait()
+            if not choice:
+                turn = self._invitations.popleft()
+            else:
+                self._busy += 1
+                self._invitations.clear()  # or they would pile up while every thread has work of its own
+                if isinstance(choice, Ticket):
+                    turn = partial(self._read, self._requests[choice], choice)
+                else:
+                    turn = partial(self._advance, [(self._requests[job.ticket], job) for job in choice])
+                if self._busy < self.backend.workers and self._scheduler.has_work():
+                    self._changed.notify()
+        turn()
+        return True
+
+    def _choose(self) -> Ticket | list[Job]:
+        while self._dropped:
+            self.cancel(self._dropped.popleft())
+        return self._scheduler.choose(time.monotonic())
+
+    def _read(self, request: Request, ticket: Ticket) -> None:
+        passage = None
+        try:
+            passage = request.read(urgent=self._scheduler.is_low(ticket, time.monotonic()))
+        except Exception as error:
+            self.fail(request, error)
+        with self._changed:
+            self._busy -= 1
+            if request.ended:
+                return
+            if passage is None:
+                self._scheduler.nothing_read(ticket)
+            else:
+                job = self._scheduler.piece_read(ticket)
+                request.passages[job] = passage
+                if passage.take.finished:  # only a pause or a mark
+                    self._record(request, job, passage.collect())
+            self._end_if_done(request, ticket)
+            if request.text_waits:
+                request.text_waits = False
+                request.wake()
+
+    def _advance(self, batch: list[tuple[Request, Job]]) -> None:
+        made = []
+        try:
+            passages = [request.passages[job] for request, job in batch]
+            self.backend.advance([passage.take for passage in passages], self)
+            made = [passage.collect() for passage in passages]
+        except Exception as error:
+            for request, _ in batch:
+                self.fail(request, error)
+        with self._changed:
+            self._busy -= 1
+            for (request, job), chunks in zip(batch, made, strict=False):
+                if not request.ended:
+                    self._record(request, job, chunks)
+                    self._end_if_done(request, job.ticket)
+
+    def _record(self, request: Request, job: Job, chunks: list[Samples]) -> None:
+        passage = request.passages[job]
+        passage.held += chunks
+        seconds = sum(map(len, chunks)) / request.sample_rate
+        for released in self._scheduler.stepped(job, seconds, passage.take.finished, time.monotonic()):
+            request.deliver(request.passages.pop(released) if released.finished else request.passages[released])
+        if request.outbox:
+            request.wake()
+
+    def _end_if_done(self, request: Request, ticket: Ticket) -> None:
+        if request.text_ended and not (ticket.jobs or ticket.has_text or ticket.reading):
+            self._end(request)
+
+    def _end(self, request: Request, error: BaseException | None = None) -> None:
+        if request.ended:
+            return
+        request.ended, request.error = True, error
+        if (ticket := self._tickets.pop(request, None)) is not None:
+            del self._requests[ticket]
+            self._scheduler.remove(ticket)
+        request.on_end()
+        request.wake()

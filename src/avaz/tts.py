@@ -1,0 +1,244 @@
+"""The public interface."""
+
+import os
+import secrets
+import weakref
+from collections import deque
+from collections.abc import AsyncIterable, Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Self, TypedDict, Unpack, overload
+
+import numpy as np
+
+from avaz.audio.files import check_audio_path, write_audio
+from avaz.backends.choose import open_backend
+from avaz.engine.engine import Engine
+from avaz.engine.request import Request
+from avaz.engine.scheduler import Pace
+from avaz.engine.stream import Fragments, Stream
+from avaz.errors import InputError
+from avaz.files import load_lexicon
+from avaz.models.ema.timeline import LETTERS_PER_PIECE
+from avaz.settings import DEFAULT_SAMPLE_RATE, check_machine, check_settings, is_whole_number
+from avaz.speech import Speech
+from avaz.text import Lexicon, Reader, check_ssml
+from avaz.voices import Voice, load_voice
+
+StrPath = str | os.PathLike[str]
+WARM_UP_TEXT = "Bugün 3 Mart, hava çok güzel."
+
+
+class Options(TypedDict, total=False):
+    """The further keywords of `say`, `say_each` and `stream`."""
+
+    lexicon: Lexicon | Mapping[str, str] | StrPath | None
+    """Written words and how to say them: a mapping, or a lexicon file."""
+    ssml: bool
+    """Read the text as SSML."""
+
+
+class TTS:
+    """A loaded voice and the threads that play it. Any number of threads and asyncio tasks may share one.
+
+    Args:
+        voice: `ema`, `mini`, a folder, a Hub id or a loaded `Voice`. By default `AVAZ_VOICE`, or else `ema`.
+        device: `auto`, `cpu` or `cuda`.
+        threads: How many cores to use. By default, all that this process may.
+    """
+
+    def __init__(self, voice: Voice | StrPath | None = None, device: str = "auto", threads: int | None = None) -> None:
+        check_machine(device, threads)
+        self.voice = voice if isinstance(voice, Voice) else load_voice(voice)
+        self._engine = Engine(open_backend(self.voice.model, str(device), threads))
+        self._close = weakref.finalize(self, self._engine.close)
+
+    @property
+    def device(self) -> str:
+        return self._engine.backend.device
+
+    @property
+    def threads(self) -> int:
+        return self._engine.backend.workers
+
+    @property
+    def open_requests(self) -> int:
+        """How many texts are not yet made, cancelled or failed."""
+        return self._engine.open_requests
+
+    @overload
+    def say(
+        self,
+        text: str,
+        speed: float = ...,
+        seed: int | None = ...,
+        sample_rate: int = ...,
+        path: StrPath | None = ...,
+        **options: Unpack[Options],
+    ) -> Speech: ...
+
+    @overload
+    def say(
+        self,
+        text: list[str] | tuple[str, ...],
+        speed: float = ...,
+        seed: int | None = ...,
+        sample_rate: int = ...,
+        path: StrPath | None = ...,
+        **options: Unpack[Options],
+    ) -> list[Speech]: ...
+
+    def say(
+        self,
+        text: str | list[str] | tuple[str, ...],
+        speed: float = 1.0,
+        seed: int | None = None,
+        sample_rate: int = DEFAULT_SAMPLE_RATE,
+        path: StrPath | None = None,
+        **options: Unpack[Options],
+    ) -> Speech | list[Speech]:
+        """Speech for one text, or a list of Speech for a list of texts.
+
+        Args:
+            speed: 0.25 to 4.
+            seed: Picks the take. Random by default; `Speech.seed` tells which.
+            sample_rate: 48000, 44100, 24000, 22050, 16000 or 8000.
+            path: A file to write, in the format of its extension. For a list, a folder for `0.wav`, `1.wav`…
+        """
+        options = _checked(speed, seed, sample_rate, options)
+        if isinstance(text, str):
+            if path is not None:
+                check_audio_path(path, sample_rate)
+            speech = self._gather(self._open(text, speed, seed, sample_rate, Pace.PROMPT, options))
+            if path is not None:
+                write_audio(path, speech.audio, speech.sample_rate)
+            return speech
+
+        if not isinstance(text, list | tuple) or not all(isinstance(each, str) for each in text):
+            raise TypeError("text must be a string or a list of strings")
+        if path is not None:
+            Path(path).mkdir(parents=True, exist_ok=True)
+        speeches: list[Speech] = []
+        for speech in self.say_each(text, speed, seed, sample_rate, **options):
+            if path is not None:
+                name = f"{len(speeches):0{len(str(len(text) - 1))}}.wav"
+                write_audio(Path(path) / name, speech.audio, speech.sample_rate)
+            speeches.append(speech)
+        return speeches
+
+    def say_each(
+        self,
+        texts: Iterable[str],
+        speed: float = 1.0,
+        seed: int | None = None,
+        sample_rate: int = DEFAULT_SAMPLE_RATE,
+        **options: Unpack[Options],
+    ) -> Iterator[Speech]:
+        """Like `say` on a list, but lazy: texts are read, and Speech is kept, only a few ahead."""
+        options = _checked(speed, seed, sample_rate, options)
+        if isinstance(texts, str):
+            raise TypeError("say_each() takes many texts; for one, call say()")
+        return self._gather_each(self._open(text, speed, seed, sample_rate, Pace.BULK, options) for text in texts)
+
+    def stream(
+        self,
+        text: str | Fragments,
+        speed: float = 1.0,
+        seed: int | None = None,
+        sample_rate: int = DEFAULT_SAMPLE_RATE,
+        *,
+        eager: bool = False,
+        live: bool = True,
+        **options: Unpack[Options],
+    ) -> Stream:
+        """Audio as it is made. Joined, the chunks are `say`'s audio, unless `eager` is set.
+
+        Args:
+            text: A string, or its fragments as they come: an iterable or an asynchronous one, with `FLUSH` if wanted.
+            eager: Speak the first clause without waiting for the rest of its sentence.
+            live: False if nobody listens as it is made. It then runs for throughput, and lets others go first.
+        """
+        options = _checked(speed, seed, sample_rate, options)
+        if isinstance(text, bytes) or not isinstance(text, Iterable | AsyncIterable):
+            raise TypeError("text must be a string, or an iterable of its fragments")
+        return self._open(text, speed, seed, sample_rate, Pace.LIVE if live else Pace.BULK, options, eager)
+
+    def lightning(self, batch_size: int | None = None) -> Self:
+        """Warm every fast path now, so that the first request is as quick as the rest."""
+        if batch_size is not None and not is_whole_number(batch_size, 0):
+            raise InputError(f"batch_size must be a positive integer, not {batch_size!r}")
+        self._engine.warm_up(batch_size or None)
+        self.say([WARM_UP_TEXT] * self.threads, seed=0)
+        return self
+
+    def best_batch_size(self) -> int:
+        """How many texts at once keep this device busy."""
+        return self.threads * self._engine.backend.batch_size
+
+    def close(self) -> None:
+        """Stop the threads. Requests that are still open fail."""
+        self._close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _open(
+        self,
+        text: str | Fragments,
+        speed: float,
+        seed: int | None,
+        sample_rate: int,
+        pace: Pace,
+        options: Options,
+        eager: bool = False,
+    ) -> Stream:
+        model, lexicon, ssml = self.voice.model, options.get("lexicon"), bool(options.get("ssml"))
+        if ssml and isinstance(text, str):
+            check_ssml(text)
+        reader = Reader(
+            alphabet="".join(letter for letter in model.acoustic.vocab if len(letter) == 1),
+            max_letters=int(LETTERS_PER_PIECE * speed),
+            lexicon=None if lexicon is None else load_lexicon(lexicon),
+            ssml=ssml,
+            eager=eager,
+        )
+        seed = secrets.randbelow(2**31) if seed is None else int(seed)
+        request = Request(reader, float(speed), seed, pace, model.decoder.sample_rate)
+        return Stream(self._engine, request, int(sample_rate), text, owner=self)
+
+    def _gather(self, stream: Stream) -> Speech:
+        with stream:
+            audio = np.concatenate([np.zeros(0, np.float32), *stream])
+        words, marks, rate = tuple(stream.words), tuple(stream.marks), stream.sample_rate
+        return Speech(audio, rate, len(audio) / rate, stream.seed, words, self.voice.name, marks)
+
+    def _gather_each(self, streams: Iterator[Stream]) -> Iterator[Speech]:
+        ahead: deque[Stream] = deque()
+        try:
+            for stream in streams:
+                ahead.append(stream)
+                if len(ahead) > 3 * self.best_batch_size():
+                    yield self._gather(ahead.popleft())
+            while ahead:
+                yield self._gather(ahead.popleft())
+        finally:
+            for stream in ahead:
+                stream.close()
+
+
+class EMA(TTS):
+    """A `TTS` with the `ema` voice, for programs written for ema-lightning."""
+
+    def __init__(self, device: str = "auto") -> None:
+        super().__init__("ema", device)
+
+
+def _checked(speed: float, seed: int | None, sample_rate: int, options: Options) -> Options:
+    """Refuse bad settings, and load the lexicon once for all the texts."""
+    check_settings(speed, seed, sample_rate)
+    for name in options.keys() - Options.__annotations__.keys():
+        raise InputError(f"This voice has no option {name!r}. It takes: {', '.join(Options.__annotations__)}.")
+    lexicon = options.get("lexicon")
+    return options if lexicon is None else options | {"lexicon": load_lexicon(lexicon)}
