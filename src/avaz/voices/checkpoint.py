@@ -1,6 +1,5 @@
 """Reads PyTorch's zip checkpoints without PyTorch, one storage at a time."""
 
-import reprlib
 import zipfile
 import zlib
 from collections import defaultdict
@@ -13,7 +12,7 @@ from numpy.typing import NDArray
 
 from avaz.voices.checks import MAX_PARAMETERS, Weights
 from avaz.voices.unpickle import Storage, Tensor, unpickle
-from avaz.voices.voice import ContentError
+from avaz.voices.voice import ContentError, quote
 
 MAX_PICKLE_BYTES = 2 << 20  # a released checkpoint's tensors take about 30 kB to describe
 MAX_STORAGE_BYTES = 8 * MAX_PARAMETERS
@@ -70,7 +69,7 @@ class Checkpoint:
             return view.astype(np.float32, order="C")
 
     def _member(self, name: str, limit: int) -> bytes:
-        label = reprlib.repr(name)
+        label = quote(name)
         try:
             info = self._archive.getinfo(self._root + name)
         except KeyError:
@@ -79,6 +78,8 @@ class Checkpoint:
             raise ContentError(f"its member {label} is over the limit of {limit:,} bytes")
         if info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
             raise ContentError(f"its member {label} is compressed in a way that PyTorch doesn't use")
+        if getattr(info, "CRC", None) == 0:  # saved with checksums off; zipfile checks none if it finds none
+            del info.CRC
         try:
             with self._archive.open(info) as member:
                 return member.read(info.file_size)  # with a size, so that a lying header can't inflate further

@@ -1,7 +1,6 @@
 """Checks a voice's settings and tensors, whichever layout they came from."""
 
 import math
-import reprlib
 from collections.abc import Callable, Mapping
 from dataclasses import MISSING, fields
 from typing import Any
@@ -10,17 +9,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from avaz.models.ema.config import AcousticConfig, DecoderConfig, Shapes
-from avaz.voices.voice import ContentError
+from avaz.voices.voice import ContentError, quote
 
 MAX_PARAMETERS = 250_000_000  # for each of the two networks: 1 GB as float32
 MAX_SAMPLE_RATE = 192_000
+MAX_STEPS = 64
 
 Weights = dict[str, NDArray[np.float32]]
 _Rule = Callable[[str, object], Any]  # checks a named value, and returns it in the config's type
 
 
 def _refuse(name: str, value: object, wanted: str) -> ContentError:
-    return ContentError(f"{name} must be {wanted}, not {reprlib.repr(value)}")
+    return ContentError(f"{name} must be {wanted}, not {quote(value)}")
 
 
 def _whole(low: int, high: int) -> _Rule:
@@ -67,7 +67,7 @@ _RULES = {
     "d": _whole(2, 4096),
     "n_layers": _whole(1, 64),
     "n_heads": _whole(1, 128),
-    "times": _list(_number(0, 1), 1, 64),
+    "times": _list(_number(0, 1), 1, MAX_STEPS),
     "shared_ada": _flag,
     "ff_mult": _number(0, 32),
     "text_conv": _whole(0, 64),
@@ -153,7 +153,7 @@ def check_shapes(found: Shapes, wanted: Shapes) -> None:
             raise ContentError(f"tensor {name} has shape {found[name]}, but the settings call for {shape}")
     # A spare layer means that the settings describe another network, which would speak wrongly.
     if spare := found.keys() - wanted.keys():
-        raise ContentError(f"tensor {min(spare)[:80]!r} has no place in the network that the settings describe")
+        raise ContentError(f"tensor {quote(min(spare))} has no place in the network that the settings describe")
 
 
 def check_finite(weights: Weights) -> None:

@@ -7,18 +7,18 @@ import numpy as np
 from avaz.models.ema import EmaModel
 from avaz.models.ema.config import AcousticConfig, DecoderConfig, Shapes
 from avaz.voices.checkpoint import Checkpoint, open_checkpoint
-from avaz.voices.checks import Weights, acoustic_config, check_finite, check_shapes, decoder_config, section
+from avaz.voices.checks import MAX_STEPS, Weights, acoustic_config, check_finite, check_shapes, decoder_config, section
 from avaz.voices.unpickle import Tensor
-from avaz.voices.voice import ContentError, reading
+from avaz.voices.voice import ContentError, quote, reading
 
 ACOUSTIC_FILE = "ema.pt"
 DECODER_FILE = "decoder.pt"
 
 
-def read_lightning(folder: Path) -> EmaModel:
-    with reading(folder / ACOUSTIC_FILE), open_checkpoint(folder / ACOUSTIC_FILE) as checkpoint:
+def read_lightning(folder: Path, remedy: str) -> EmaModel:
+    with reading(folder / ACOUSTIC_FILE, remedy), open_checkpoint(folder / ACOUSTIC_FILE) as checkpoint:
         acoustic, acoustic_weights = _acoustic(checkpoint)
-    with reading(folder / DECODER_FILE), open_checkpoint(folder / DECODER_FILE) as checkpoint:
+    with reading(folder / DECODER_FILE, remedy), open_checkpoint(folder / DECODER_FILE) as checkpoint:
         decoder, decoder_weights = _decoder(checkpoint, acoustic)
     return EmaModel(acoustic, decoder, acoustic_weights, decoder_weights)
 
@@ -26,14 +26,13 @@ def read_lightning(folder: Path) -> EmaModel:
 def _acoustic(checkpoint: Checkpoint) -> tuple[AcousticConfig, Weights]:
     tensors = _tensors(checkpoint, "ema")
     cfg = section(checkpoint.contents, "cfg")
-    config = acoustic_config(
-        {
-            "shared_ada": any(name.startswith("ada_shared.") for name in tensors),
-            **cfg,
-            "times": section(cfg, "distilled").get("times"),
-            "vocab": checkpoint.contents.get("vocab"),
-        }
-    )
+    times, vocab = section(cfg, "distilled").get("times"), checkpoint.contents.get("vocab")
+    if isinstance(times, Tensor) and len(times.shape) == 1 and 0 < times.shape[0] <= MAX_STEPS:
+        times = checkpoint.read({"times": times})["times"].tolist()
+    if isinstance(vocab, dict):  # ids follow the order of its keys
+        vocab = list(vocab)
+    shared_ada = any(name.startswith("ada_shared.") for name in tensors)
+    config = acoustic_config({"shared_ada": shared_ada} | cfg | {"times": times, "vocab": vocab})
     return config, _weights(checkpoint, tensors, config.shapes())
 
 
@@ -47,7 +46,7 @@ def _tensors(checkpoint: Checkpoint, key: str) -> dict[str, Tensor]:
     tensors = section(checkpoint.contents, key)
     for name, value in tensors.items():
         if not isinstance(value, Tensor):
-            raise ContentError(f"{name[:80]!r} in {key!r} is not a dense tensor")
+            raise ContentError(f"{quote(name)} in {key!r} is not a dense tensor")
     return tensors
 
 

@@ -3,9 +3,8 @@
 import json
 import os
 import re
-import reprlib
 import zlib
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -13,11 +12,12 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
+from avaz.atomic import StrPath, atomic_path
 from avaz.errors import VoiceError
 from avaz.models.ema import EmaModel
 from avaz.models.ema.config import AcousticConfig, DecoderConfig, Shapes
 from avaz.voices.checks import Weights, acoustic_config, check_finite, check_shapes, decoder_config, section
-from avaz.voices.voice import UNKNOWN_LICENSE, ContentError, Voice, reading
+from avaz.voices.voice import UNKNOWN_LICENSE, ContentError, Voice, quote, reading
 
 MANIFEST_FILE = "voice.json"
 FORMAT_VERSION = 1
@@ -49,10 +49,10 @@ def read_manifest(folder: Path) -> Manifest:
     with reading(path, "Mend it, or get a fresh copy of the voice."):
         if path.stat().st_size > MAX_MANIFEST_BYTES:
             raise ContentError(f"it is over the limit of {MAX_MANIFEST_BYTES:,} bytes")
-        return _parse_manifest(path.read_bytes(), path)
+        return parse_manifest(path.read_bytes(), path)
 
 
-def _parse_manifest(data: bytes, path: Path) -> Manifest:
+def parse_manifest(data: bytes, path: StrPath) -> Manifest:
     try:
         document = json.loads(data)
     except (ValueError, RecursionError) as error:
@@ -62,10 +62,10 @@ def _parse_manifest(data: bytes, path: Path) -> Manifest:
     if version > FORMAT_VERSION:
         raise VoiceError(f"{path} has format version {version}, newer than this avaz reads. Upgrade avaz.")
     if (family := _text(document, "family")) != "ema":
-        raise VoiceError(f"{path}: this avaz can't play the model family {reprlib.repr(family)}. Upgrade avaz.")
+        raise VoiceError(f"{path}: this avaz can't play the model family {quote(family)}. Upgrade avaz.")
     weights, model = section(document, "weights"), section(document, "model")
     if not _WEIGHTS_NAME.fullmatch(weights_file := _text(weights, "file")):
-        raise ContentError(f"weights.file must name a .safetensors file beside it, not {reprlib.repr(weights_file)}")
+        raise ContentError(f"weights.file must name a .safetensors file beside it, not {quote(weights_file)}")
     acoustic = acoustic_config(section(model, "acoustic"))
     return Manifest(
         name=_text(document, "name"),
@@ -81,14 +81,14 @@ def _parse_manifest(data: bytes, path: Path) -> Manifest:
 def _text(parent: dict[str, object], key: str, default: str | None = None) -> str:
     value = parent.get(key, default)
     if not isinstance(value, str) or not (line := " ".join(value.split())).isprintable():
-        raise ContentError(f"{key} must be printable text, not {reprlib.repr(value)}")
+        raise ContentError(f"{key} must be printable text, not {quote(value)}")
     return line
 
 
-def read_native(folder: Path) -> Voice:
+def read_native(folder: Path, remedy: str) -> Voice:
     manifest = read_manifest(folder)
     path = folder / manifest.weights_file
-    with reading(path):
+    with reading(path, remedy):
         weights = _read_weights(path, manifest)
     acoustic = {name: weights[f"acoustic.{name}"] for name in manifest.acoustic.shapes()}
     decoder = {name: weights[f"decoder.{name}"] for name in manifest.decoder.shapes()}
@@ -117,7 +117,7 @@ def _read_weights(path: Path, manifest: Manifest) -> Weights:
     return weights
 
 
-def save_voice(voice: Voice, folder: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+def save_voice(voice: Voice, folder: StrPath, *, overwrite: bool = False) -> None:
     """Write `voice` into `folder` in avaz's layout, leaving the folder's other files alone.
 
     The weights' file is named for its checksum and `voice.json` is written last, so whenever the
@@ -126,14 +126,14 @@ def save_voice(voice: Voice, folder: str | os.PathLike[str], *, overwrite: bool 
     folder = Path(folder).expanduser()
     manifest_path = folder / MANIFEST_FILE
     old_weights = None
-    if manifest_path.exists():
+    if os.path.lexists(manifest_path):
         if not overwrite:
-            raise VoiceError(f"{folder} already holds a voice. Choose another folder, or ask to overwrite it.")
+            raise VoiceError(f"{folder} already holds a voice. Choose another folder, or pass --overwrite.")
         with suppress(VoiceError):
             old_weights = folder / read_manifest(folder).weights_file
     manifest, weights_file, weights = _serialise(voice, manifest_path)
     try:
-        _write_files(folder, {weights_file: weights, MANIFEST_FILE: manifest})
+        _write_files(folder, {MANIFEST_FILE: manifest, weights_file: weights})
         if old_weights and old_weights.name != weights_file:
             old_weights.unlink(missing_ok=True)
     except OSError as error:
@@ -161,27 +161,18 @@ def _serialise(voice: Voice, path: Path) -> tuple[bytes, str, bytes]:
     }
     text = (json.dumps(document, ensure_ascii=False, indent=2) + "\n").encode(errors="replace")
     with reading(path, "Nothing was saved."):
-        manifest = _parse_manifest(text, path)
+        manifest = parse_manifest(text, path)
         check_shapes({name: array.shape for name, array in tensors.items()}, manifest.shapes())
         check_finite(tensors)
     return text, manifest.weights_file, data
 
 
 def _write_files(folder: Path, files: dict[str, bytes]) -> None:
-    """Put the files in place in order, once all of them are safely on disk."""
-    folder_is_new = not folder.exists()
+    """Put the files in place, the first one last, once all of them are written."""
     folder.mkdir(parents=True, exist_ok=True)
-    drafts = {name: folder / f".{name}.{os.urandom(4).hex()}.part" for name in files}
-    try:
-        for name, draft in drafts.items():
-            with draft.open("xb") as file:
-                file.write(files[name])
+    with ExitStack() as drafts:
+        for name, data in files.items():
+            with drafts.enter_context(atomic_path(folder / name)).open("wb") as file:
+                file.write(data)
                 file.flush()
                 os.fsync(file.fileno())
-        for name, draft in drafts.items():
-            draft.replace(folder / name)
-    finally:
-        for draft in drafts.values():
-            draft.unlink(missing_ok=True)
-        if folder_is_new and not any(folder.iterdir()):
-            folder.rmdir()

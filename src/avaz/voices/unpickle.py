@@ -7,11 +7,10 @@ allocate gigabytes or overflow the stack while hashing a key.
 
 import pickletools
 import re
-import reprlib
 from dataclasses import dataclass
 from typing import Any
 
-from avaz.voices.voice import ContentError
+from avaz.voices.voice import ContentError, quote
 
 
 @dataclass(frozen=True)
@@ -140,7 +139,7 @@ class _Machine:
 def _mention(module: str, attribute: str) -> _Name:
     name = ".".join((module, attribute))
     if len(name) > 100 or not _ALLOWED.fullmatch(name):
-        raise ContentError(f"it asks to run {reprlib.repr(name)}, which weights don't need, so it was not loaded")
+        raise ContentError(f"it asks to run {quote(name)}, which weights don't need, so it was not loaded")
     return _Name(name)
 
 

@@ -1,10 +1,11 @@
 """A loaded voice, and how a fault in one of its files is reported."""
 
+import reprlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 
+from avaz.atomic import StrPath
 from avaz.errors import VoiceError
 from avaz.models.ema import EmaModel
 
@@ -25,8 +26,15 @@ class ContentError(Exception):
     """What is wrong inside a file. `reading` adds the file's name."""
 
 
+def quote(value: object) -> str:
+    """A value from a file, made short and printable however large or nested it is."""
+    shortener = reprlib.Repr()
+    shortener.maxlevel, shortener.maxstring = 1, 80
+    return shortener.repr(value)
+
+
 @contextmanager
-def reading(path: Path, remedy: str = "Get a fresh copy of the voice.") -> Iterator[None]:
+def reading(path: StrPath, remedy: str) -> Iterator[None]:
     """Turn a fault met inside the block into one line that names `path`."""
     try:
         yield
