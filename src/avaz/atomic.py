@@ -40,12 +40,12 @@ def atomic_path(path: StrPath) -> Iterator[Path]:
     A device or named pipe can't be replaced, so it is yielded itself.
     """
     if _is_stream(Path(path)):
-        with _blamed_on(path, Path(path)):
+        with blamed_on(path):
             yield Path(path)
         return
     target = Path(os.path.realpath(path))
     temporary = _sibling(target)
-    with _blamed_on(path, temporary):
+    with blamed_on(path, temporary):
         older = target.stat() if target.exists() else None
         try:
             temporary.touch(0o600 if older else 0o666, exist_ok=False)
@@ -84,7 +84,7 @@ def _succeed(temporary: Path, older: os.stat_result) -> None:
 
 
 @contextmanager
-def _blamed_on(path: StrPath, written: Path) -> Iterator[None]:
+def blamed_on(path: StrPath, written: Path | None = None) -> Iterator[None]:
     """Make errors name the user's file: a full disk names none, and the temporary name means nothing to them."""
     try:
         yield

@@ -59,7 +59,7 @@ def _settings(coding: Coding, sample_rate: int) -> dict[str, Any]:
 
 
 def _uninterrupted(call: Callable[[], T]) -> T:
-    """Keep libsndfile off the main thread: Ctrl-C inside one of its callbacks would be dropped, along with the bytes."""
+    """Keep libsndfile off the main thread: Ctrl-C inside one of its callbacks would be lost, with the bytes."""
     if threading.current_thread() is not threading.main_thread():
         return call()
     with ThreadPoolExecutor(1, "avaz-encode") as pool:

@@ -2,6 +2,8 @@
 
 import io
 import os
+import stat
+import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from typing import Any, BinaryIO, Self
@@ -20,15 +22,12 @@ class AudioWriter:
     """Writes mono audio chunk by chunk, inside a `with` block.
 
     A path gets the format of its extension, and appears only when the block ends without an error. A binary stream
-    gets WAV, is flushed after every chunk and stays open. `format` overrides either. `rewind=False` never goes back
-    to put the length in the header, which would damage a stream that was opened for appending.
+    gets WAV, is flushed after every chunk and stays open. `format` overrides either.
     """
 
-    def __init__(
-        self, target: StrPath | BinaryIO, sample_rate: int, format: str | None = None, *, rewind: bool = True
-    ) -> None:
-        format = format or (format_of(target).name if isinstance(target, str | os.PathLike) else "wav")
-        self._writing = self._open(target, sample_rate, format, rewind)
+    def __init__(self, target: StrPath | BinaryIO, sample_rate: int, format: str | None = None) -> None:
+        format = format_of(target, format).name if isinstance(target, str | os.PathLike) else format or "wav"
+        self._writing = self._open(target, sample_rate, format)
 
     def __enter__(self) -> Self:
         self._writing.__enter__()
@@ -43,13 +42,13 @@ class AudioWriter:
         self._stream.flush()
 
     @contextmanager
-    def _open(self, target: StrPath | BinaryIO, sample_rate: int, format: str, rewind: bool) -> Iterator[None]:
+    def _open(self, target: StrPath | BinaryIO, sample_rate: int, format: str) -> Iterator[None]:
         with ExitStack() as stack:
             self._encoder = stack.enter_context(closing(Encoder(format, sample_rate)))
             if isinstance(target, str | os.PathLike):
                 target = stack.enter_context(stack.enter_context(atomic_path(target)).open("wb"))
             self._stream = target
-            start = target.tell() if rewind and target.seekable() else None
+            start = target.tell() if _can_rewind(target) else None
             yield
             target.write(self._encoder.finish())
             if start is not None:
@@ -58,6 +57,21 @@ class AudioWriter:
                     target.write(data)
                 target.seek(0, io.SEEK_END)
             target.flush()
+
+
+def _can_rewind(stream: BinaryIO) -> bool:
+    """Whether the header can be corrected. A file opened for appending seeks, but then writes at its end."""
+    try:
+        descriptor = stream.fileno()
+    except OSError:
+        return stream.seekable()
+    if sys.platform == "win32":
+        appends = "a" in stream.mode
+    else:
+        import fcntl
+
+        appends = bool(fcntl.fcntl(descriptor, fcntl.F_GETFL) & os.O_APPEND)
+    return stat.S_ISREG(os.fstat(descriptor).st_mode) and not appends
 
 
 def write_audio(path: StrPath | BinaryIO, audio: Samples, sample_rate: int, format: str | None = None) -> None:

@@ -61,17 +61,30 @@ def format_named(name: str) -> Format:
     return FORMATS[name.lower()]
 
 
-def format_of(path: StrPath, *, strict: bool = False) -> Format:
-    """The format that the extension names. One that names no audio format means WAV, unless `strict`."""
+def format_of(path: StrPath, asked: str | None = None, *, strict: bool = False) -> Format:
+    """The format that was asked for, or else the extension's.
+
+    An extension that names no audio format means WAV, unless `strict`.
+    """
     extension = Path(path).suffix.lower()
+    if asked:
+        return _agree(format_named(asked), _BY_EXTENSION.get(extension), path)
     if extension in _OTHER_MEDIA or (strict and extension and extension not in _BY_EXTENSION):
         raise InputError(f"Can't write {path}: avaz makes no {extension} audio. Use .wav, .flac, .mp3 or .opus.")
     return _BY_EXTENSION.get(extension, FORMATS["wav"])
 
 
+def _agree(asked: Format, implied: Format | None, path: StrPath) -> Format:
+    if implied is None or implied == asked or implied.name == "pcm":  # .raw says nothing about the coding
+        return asked
+    if implied.in_wav and asked.rates == _TELEPHONE:
+        return FORMATS[f"wav-{asked.coding}"]
+    raise InputError(f"{path} is named like {implied.name} audio, but the format is {asked.name}. Change one of them.")
+
+
 def check_audio_path(path: StrPath, sample_rate: int, format: str | None = None) -> Format:
     """Return the format that `path` will get, or raise InputError if writing it is bound to fail."""
-    chosen = format_named(format) if format else format_of(path)
+    chosen = format_of(path, format)
     if sample_rate <= 0:
         raise InputError(f"Can't write {path}: the sample rate must be positive, not {sample_rate}.")
     check_writable(path)

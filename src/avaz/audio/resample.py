@@ -60,12 +60,18 @@ def _design(source_rate: int, target_rate: int) -> _Filter:
             break
         inputs, outputs = 2 * inputs, 2 * outputs
 
+    if step * outputs == group * inputs:  # every group is alike, and one copy stays in the cache
+        times = times[:1]
     distance = np.arange(-lead, window - lead).reshape(-1, 1) - times
-    near = np.abs(distance) < reach
+    near = np.abs(distance) < reach - 0.5 / outputs
     taps = np.zeros_like(distance)
-    taps[near] = np.sinc(2 * cutoff * distance[near]) * np.i0(beta * np.sqrt(1 - (distance[near] / reach) ** 2))
+    # Distances repeat, and the Bessel function is slow enough to delay a first request.
+    ticks, tick_of = np.unique(np.rint(np.abs(distance[near]) * outputs), return_inverse=True)
+    away = ticks / outputs
+    taps[near] = (np.sinc(2 * cutoff * away) * np.i0(beta * np.sqrt(1 - (away / reach) ** 2)))[tick_of]
     taps /= taps.sum(axis=1, keepdims=True)
-    return _Filter(inputs, outputs, reach, lead, step, np.rint(taps * _GRID) / _GRID**2)
+    taps = np.broadcast_to(np.rint(taps * _GRID) / _GRID**2, (outputs // group, window, group))
+    return _Filter(inputs, outputs, reach, lead, step, taps)
 
 
 class Resampler:
