@@ -1,0 +1,37 @@
+import os
+import shutil
+
+import pytest
+
+# No test may see the developer's own choice of voice.
+os.environ.pop("AVAZ_VOICE", None)
+
+
+@pytest.fixture(scope="session")
+def tts():
+    from avaz import TTS
+
+    with TTS("mini", device="cpu") as shared:
+        yield shared
+
+
+@pytest.fixture(scope="session")
+def standin(tmp_path_factory):
+    """A folder with a full-size voice of random weights, in EMA Lightning's layout."""
+    from tests.standin import write_standin
+
+    folder = tmp_path_factory.mktemp("standin")
+    write_standin(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def program():
+    """Finds a system program. Without it a test fails in CI and skips elsewhere."""
+
+    def find(name):
+        if path := shutil.which(name):
+            return path
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
+
+    return find
