@@ -135,6 +135,12 @@ def test_bad_manifests(saved, change, cause):
     refusal(saved, "voice.json", cause)
 
 
+def test_a_manifest_written_by_another_tool(saved):
+    document = json.loads((saved / "voice.json").read_bytes(), parse_int=float)
+    (saved / "voice.json").write_text(json.dumps(document | {"family": "EMA", "credit": "👨\u200d🔧", "more": 1}))
+    assert_same_model(load_voice(saved).model, load_voice(FORMAT_1).model)
+
+
 @pytest.mark.parametrize("text", ["", "{", "[]", pytest.param("[" * 100_000, id="deep")])
 def test_manifests_that_are_no_json_object(saved, text):
     (saved / "voice.json").write_text(text)

@@ -23,11 +23,11 @@ def _refuse(name: str, value: object, wanted: str) -> ContentError:
     return ContentError(f"{name} must be {wanted}, not {quote(value)}")
 
 
-def _whole(low: int, high: int) -> _Rule:
+def whole(low: int, high: int) -> _Rule:
     def check(name: str, value: object) -> int:
-        if type(value) is not int or not low <= value <= high:
+        if isinstance(value, bool) or not isinstance(value, int | float) or not low <= value <= high or value % 1:
             raise _refuse(name, value, f"a whole number from {low} to {high}")
-        return value
+        return int(value)
 
     return check
 
@@ -64,26 +64,26 @@ def _list(rule: _Rule, shortest: int, longest: int) -> _Rule:
 
 _RULES = {
     "vocab": _list(_symbol, 2, 4096),
-    "d": _whole(2, 4096),
-    "n_layers": _whole(1, 64),
-    "n_heads": _whole(1, 128),
+    "d": whole(2, 4096),
+    "n_layers": whole(1, 64),
+    "n_heads": whole(1, 128),
     "times": _list(_number(0, 1), 1, MAX_STEPS),
     "shared_ada": _flag,
     "ff_mult": _number(0, 32),
-    "text_conv": _whole(0, 64),
-    "text_attn": _whole(0, 64),
-    "align_heads": _whole(1, 128),
-    "lookback": _whole(0, 1000),
-    "lookahead": _whole(0, 1000),
+    "text_conv": whole(0, 64),
+    "text_attn": whole(0, 64),
+    "align_heads": whole(1, 128),
+    "lookback": whole(0, 1000),
+    "lookahead": whole(0, 1000),
     "pos_scale": _number(0, 10_000),
     "letter_pos": _flag,
-    "dur_hidden": _whole(1, 4096),
-    "latent_dim": _whole(1, 1024),
-    "ch": _whole(2, 4096),
-    "rates": _list(_whole(1, 64), 1, 12),
-    "kernels": _list(_whole(1, 256), 1, 12),
-    "rb_kernels": _list(_whole(1, 63), 1, 8),
-    "rb_dilations": _list(_list(_whole(1, 64), 1, 8), 1, 8),
+    "dur_hidden": whole(1, 4096),
+    "latent_dim": whole(1, 1024),
+    "ch": whole(2, 4096),
+    "rates": _list(whole(1, 64), 1, 12),
+    "kernels": _list(whole(1, 256), 1, 12),
+    "rb_kernels": _list(whole(1, 63), 1, 8),
+    "rb_dilations": _list(_list(whole(1, 64), 1, 8), 1, 8),
 }
 
 

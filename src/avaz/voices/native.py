@@ -16,7 +16,7 @@ from avaz.atomic import StrPath, atomic_path
 from avaz.errors import VoiceError
 from avaz.models.ema import EmaModel
 from avaz.models.ema.config import AcousticConfig, DecoderConfig, Shapes
-from avaz.voices.checks import Weights, acoustic_config, check_finite, check_shapes, decoder_config, section
+from avaz.voices.checks import Weights, acoustic_config, check_finite, check_shapes, decoder_config, section, whole
 from avaz.voices.voice import UNKNOWN_LICENSE, ContentError, Voice, quote, reading
 
 MANIFEST_FILE = "voice.json"
@@ -24,6 +24,7 @@ FORMAT_VERSION = 1
 MAX_MANIFEST_BYTES = 1 << 20
 
 _WEIGHTS_NAME = re.compile(r"\w[\w.-]{0,100}\.safetensors")  # no path: a manifest may come from anyone
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 @dataclass(frozen=True)
@@ -57,11 +58,11 @@ def parse_manifest(data: bytes, path: StrPath) -> Manifest:
         document = json.loads(data)
     except (ValueError, RecursionError) as error:
         raise ContentError(f"it is not valid JSON in UTF-8 ({error})") from None
-    if not isinstance(document, dict) or type(version := document.get("format_version")) is not int or version < 1:
+    if not isinstance(document, dict) or "format_version" not in document:
         raise ContentError("it has no format_version, so it does not describe an avaz voice")
-    if version > FORMAT_VERSION:
+    if (version := whole(1, 10**6)("format_version", document["format_version"])) > FORMAT_VERSION:
         raise VoiceError(f"{path} has format version {version}, newer than this avaz reads. Upgrade avaz.")
-    if (family := _text(document, "family")) != "ema":
+    if (family := _text(document, "family")).lower() != "ema":
         raise VoiceError(f"{path}: this avaz can't play the model family {quote(family)}. Upgrade avaz.")
     weights, model = section(document, "weights"), section(document, "model")
     if not _WEIGHTS_NAME.fullmatch(weights_file := _text(weights, "file")):
@@ -80,7 +81,7 @@ def parse_manifest(data: bytes, path: StrPath) -> Manifest:
 
 def _text(parent: dict[str, object], key: str, default: str | None = None) -> str:
     value = parent.get(key, default)
-    if not isinstance(value, str) or not (line := " ".join(value.split())).isprintable():
+    if not isinstance(value, str) or _UNPRINTABLE.search(line := " ".join(value.split())):
         raise ContentError(f"{key} must be printable text, not {quote(value)}")
     return line
 
@@ -104,7 +105,7 @@ def _read_weights(path: Path, manifest: Manifest) -> Weights:
     if manifest.weights_crc32 not in ("", f"{checksum:08x}"):
         raise ContentError(f"it is truncated or damaged: its CRC-32 is not the one in {MANIFEST_FILE}")
     try:
-        with safe_open(path, framework="numpy") as file:
+        with safe_open(path, framework="numpy", backend="pread") as file:  # a mapping would double the peak memory
             slices = {name: file.get_slice(name) for name in file.keys()}  # noqa: SIM118 (not a dict)
             check_shapes({name: tuple(part.get_shape()) for name, part in slices.items()}, manifest.shapes())
             for name, part in slices.items():
