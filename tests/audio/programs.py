@@ -1,23 +1,14 @@
 """Other people's programs, as judges of what avaz writes."""
 
 import json
-import os
-import shutil
 import subprocess
 
 import numpy as np
-import pytest
-
-
-def need(program):
-    if not shutil.which(program):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{program} is not installed")
-    return program
 
 
 def probe(path):
     """The first stream's fields, with its tags and the file's under "tags"."""
-    command = [need("ffprobe"), "-v", "error", "-show_format", "-show_streams", "-of", "json", path]
+    command = ["ffprobe", "-v", "error", "-show_format", "-show_streams", "-of", "json", path]
     found = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
     stream = found["streams"][0]
     tags = found["format"].get("tags", {}) | stream.get("tags", {})
@@ -25,7 +16,7 @@ def probe(path):
 
 
 def ffmpeg(data, *arguments):
-    command = [need("ffmpeg"), "-v", "error", "-i", "-", *arguments, "-"]
+    command = ["ffmpeg", "-v", "error", "-i", "-", *arguments, "-"]
     return subprocess.run(command, input=data, capture_output=True, check=True).stdout
 
 

@@ -9,8 +9,6 @@ from contextlib import contextmanager
 import numpy as np
 import pytest
 
-from tests.audio.programs import need
-
 
 def isolated(folder):
     """An environment in which the only sound device is the server in `folder`, if one runs."""
@@ -47,10 +45,10 @@ def wait_for(condition):
 def loudspeaker(folder, rate):
     """Yield a function that waits for what was played to arrive, and returns it without the silence around it."""
     environment, recording = isolated(folder), folder / "heard.raw"
-    server = [need("pulseaudio"), "-n", "--daemonize=no", "--use-pid-file=no", "--exit-idle-time=-1"]
+    server = ["pulseaudio", "-n", "--daemonize=no", "--use-pid-file=no", "--exit-idle-time=-1"]
     server += ["-L", f"module-null-sink sink_name=room rate={rate} channels=1 format=s16le norewinds=1"]
     server += ["-L", f"module-native-protocol-unix auth-anonymous=1 socket={folder / 'socket'}"]
-    recorder = [need("parec"), "-d", "room.monitor", f"--rate={rate}", "--channels=1", "--latency-msec=20"]
+    recorder = ["parec", "-d", "room.monitor", f"--rate={rate}", "--channels=1", "--latency-msec=20"]
 
     def heard():
         size = recording.stat().st_size

@@ -46,14 +46,16 @@ def test_every_format_keeps_the_sound_and_length_at_every_rate(tmp_path, format,
 
 
 @pytest.mark.parametrize("format", CODECS)
-def test_ffprobe_finds_the_codec_and_the_ai_tag(tmp_path, format):
+def test_ffprobe_finds_the_codec_and_the_ai_tag(tmp_path, format, program):
+    program("ffprobe")
     write_audio(tmp_path / "a", chirp(22050), 22050, format)
     found = probe(tmp_path / "a")
     assert (found["codec_name"], found["channels"], found["tags"]["comment"]) == (CODECS[format], 1, AI_TAG)
 
 
 @pytest.mark.parametrize("format", CODECS)
-def test_a_stream_plays_without_its_corrections(format):
+def test_a_stream_plays_without_its_corrections(format, program):
+    program("ffmpeg")
     encoder = Encoder(format, 24000)
     parts = [encoder.encode(chunk) for chunk in np.split(chirp(24000, 3), 15)]
     data = b"".join(parts) + encoder.finish()
@@ -102,7 +104,8 @@ def test_an_odd_telephone_wav_is_padded_and_counted():
 
 @pytest.mark.skipif(os.name == "nt", reason="needs sparse files")
 @pytest.mark.parametrize(("data_bytes", "kind"), [(2**32 - 1000, "WAV"), (2**32 - 20, "RF64"), (5 * 2**30, "RF64")])
-def test_a_wav_past_4_gb_becomes_rf64(tmp_path, data_bytes, kind):
+def test_a_wav_past_4_gb_becomes_rf64(tmp_path, data_bytes, kind, program):
+    program("ffprobe")
     header, path = wav_header(48000, "pcm", data_bytes), tmp_path / "huge.wav"
     assert len(header) == len(wav_header(48000))
     path.write_bytes(header)

@@ -70,7 +70,8 @@ def test_cues_keep_every_word_and_their_limits(seed):
 
 
 @pytest.mark.parametrize("render", [srt, vtt])
-def test_ffmpeg_reads_the_times_and_takes_no_text_for_markup(render):
+def test_ffmpeg_reads_the_times_and_takes_no_text_for_markup(render, program):
+    program("ffmpeg")
     text = "<i>a</i> & <font> b --> c"
     converted = ffmpeg(render([Cue(3661.5, 3662.9996, text)]).encode(), "-f", "ass").decode()
     [line] = [line for line in converted.splitlines() if line.startswith("Dialogue")]

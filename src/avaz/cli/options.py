@@ -44,7 +44,8 @@ ThreadsOption = Annotated[int | None, typer.Option("--threads", help="Default: e
 
 def tell(message: str) -> None:
     """A line for the user, kept out of the command's output."""
-    print(message, file=sys.stderr)
+    if sys.stderr is not None:  # print() would turn to standard output, which may be carrying audio
+        print(message, file=sys.stderr)
 
 
 def read_input(text: str | None, file: Path | None) -> str:

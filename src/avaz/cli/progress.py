@@ -1,8 +1,10 @@
 """Progress on standard error, for work that turns out to be long."""
 
-import sys
+import os
 import time
 from typing import TYPE_CHECKING, Self
+
+from avaz.cli.options import tell
 
 if TYPE_CHECKING:
     from rich.progress import Progress as Bar
@@ -22,7 +24,7 @@ class Progress:
     def __init__(self, label: str, total: float) -> None:
         self._label = label
         self._total = total
-        self._on_terminal = sys.stderr.isatty()
+        self._on_terminal = os.isatty(2)
         self._started: float | None = None
         self._next = 0.0
         self._bar: Bar | None = None
@@ -51,7 +53,7 @@ class Progress:
         left = (now - self._started) * (1 - share) / share
         status = f"{clock(left)} left" + (f", {note}" if note else "")
         if not self._on_terminal:
-            print(f"{self._label}: {share:.0%}, {status}", file=sys.stderr)
+            tell(f"{self._label}: {share:.0%}, {status}")
         elif self._bar is not None:
             self._bar.update(self._bar.task_ids[0], completed=share, status=status, refresh=True)
         elif left >= 1:

@@ -101,7 +101,7 @@ def _audio_format(output: str | None, asked: str | None) -> Format:
     if output is not None and output != STDOUT:
         return format_of(output, asked, strict=True)
     chosen = format_named(asked or "wav")
-    if output == STDOUT and sys.stdout.isatty():
+    if output == STDOUT and os.isatty(1):
         raise InputError("-o - would print audio on the terminal. Pipe it to a program, or use -o FILE or --play.")
     return chosen
 
@@ -117,6 +117,8 @@ def _check_outputs(outputs: dict[str, str | None], inputs: dict[str, Path | None
         users[place] = option
         if name != STDOUT:
             check_writable(name)
+        elif sys.stdout is None:
+            raise InputError(f"Standard output is closed. Give {option} a file name.")
 
 
 def _deliver(stream: "Stream", sinks: list[Callable[["Samples"], None]], letters: int, sample_rate: int) -> float:
