@@ -1,7 +1,7 @@
 """Picks the back end for a device."""
 
 from avaz.backends.base import Backend
-from avaz.backends.plain import PlainBackend
+from avaz.backends.cpu.backend import CpuBackend
 from avaz.errors import InputError
 from avaz.models.ema import EmaModel
 
@@ -9,4 +9,4 @@ from avaz.models.ema import EmaModel
 def open_backend(model: EmaModel, device: str, threads: int | None) -> Backend:
     if device.startswith("cuda"):
         raise InputError('This release runs on the CPU only. Use device="cpu".')
-    return PlainBackend(model)
+    return CpuBackend(model, threads)

@@ -1,0 +1,55 @@
+"""Runs takes on the kernels, a few milliseconds at a time."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from avaz.backends.base import Crew, Take
+from avaz.backends.cpu import calls
+from avaz.backends.cpu.memory import Workspaces
+from avaz.backends.cpu.network import Network, Work
+from avaz.backends.cpu.program import Program
+from avaz.backends.cpu.target import LANES, usable_cores
+from avaz.models.ema import EmaModel
+
+STEP_COST = 30_000_000 * LANES  # about 5 ms of one core: the longest that a newcomer waits for it
+MAX_MEMBERS = 8  # one piece has too few rows to keep more threads busy
+
+
+class CpuBackend:
+    device = "cpu"
+    batch_size = 1  # a sentence's rows already fill the vector units
+
+    def __init__(self, model: EmaModel, threads: int | None = None, integers=False) -> None:
+        self.workers = threads or usable_cores()
+        self._members = min(MAX_MEMBERS, usable_cores())
+        self._network = Network(model, Workspaces(kept=2 * self.workers))
+        self._generator = self._network.generator(integers if callable(integers) else lambda node: integers)
+
+    def warm_up(self, batch_size: int | None) -> None:
+        """Everything was prepared on loading."""
+
+    def advance(self, takes: Sequence[Take], crew: Crew) -> None:
+        for take in takes:
+            take.progress = take.progress or _Speaking(self._network, self._generator, take)
+            take.progress.advance(crew, min(self._members, crew.available()))
+
+
+class _Speaking:
+    def __init__(self, network: Network, generator: Program, take: Take) -> None:
+        self._members = 1
+        self._work = network.speak(take, generator, lambda: self._members)
+        self._unfinished: Work | None = None
+
+    def advance(self, crew: Crew, members: int) -> None:
+        self._members, budget = members, STEP_COST * members
+        while work := self._unfinished or next(self._work):
+            if budget <= 0:
+                self._unfinished = work
+                return
+            planned, workspace = work
+            costs = np.cumsum(planned[:, calls.COST])
+            count = min(len(planned), int(np.searchsorted(costs, budget)) + 1)
+            calls.run(planned[:count], workspace, crew, members)
+            budget -= int(costs[count - 1])
+            self._unfinished = (planned[count:], workspace) if count < len(planned) else None

@@ -1,0 +1,106 @@
+"""An EMA-family network as programs, and the order in which they say a piece."""
+
+from collections.abc import Callable, Generator, Iterator
+
+import numpy as np
+
+from avaz.backends.base import Take
+from avaz.backends.cpu.calls import Calls
+from avaz.backends.cpu.lower import Lowering
+from avaz.backends.cpu.memory import Floats, Workspace, Workspaces, stride_for
+from avaz.backends.cpu.program import Program
+from avaz.backends.cpu.trace import Feeds, Node, Tracer, source
+from avaz.backends.plain import PlainOps
+from avaz.models.ema import EmaModel, acoustic, decoder
+from avaz.models.ema.timeline import lay_out, letter_ids
+from avaz.models.ops import Places, Weights
+from avaz.randomness import noise
+
+FIRST_CHUNK_FRAMES = 24  # the decoder holds back up to 18, and a first chunk should last 200 ms
+CHUNK_FRAMES = 96
+TILE_FLOATS = 24_000  # of one tensor on one thread: a stage's few live tensors then fit in L2
+LEAST_TILE_ROWS = 768  # wide stages need this many to pay for reading their weights
+
+Work = tuple[Calls, Workspace]
+
+
+class Network:
+    def __init__(self, model: EmaModel, workspaces: Workspaces) -> None:
+        self._model, self._workspaces, self._lowering = model, workspaces, Lowering()
+        config, weights, ops = model.acoustic, Weights(model.acoustic_weights), Tracer()
+        features = acoustic.encode_text(ops, config, weights, source("ids"))
+        self._text = self._program([features, acoustic.predict_log_durations(ops, weights, features)])
+
+        self._stages: list[Program] = []
+        self._tiles: list[int] = []
+        channels = model.decoder.latent_dim
+        for stage, rate in enumerate((1, *model.decoder.rates)):
+            x = decoder.decode_stage(ops, model.decoder, Weights(model.decoder_weights), stage, source("x", channels))
+            self._stages.append(self._program([x], streams=True))
+            channels = model.decoder.ch >> stage
+            self._tiles.append(max(1, max(LEAST_TILE_ROWS, TILE_FLOATS // stride_for(channels)) // rate))
+
+    def _program(
+        self, outputs: list[Node], integers: Callable[[Node], bool] = lambda node: False, streams: bool = False
+    ) -> Program:
+        return Program(*self._lowering.lower(outputs, integers), streams=streams)
+
+    def generator(self, integers: Callable[[Node], bool]) -> Program:
+        """The aligner and the sampler, with these linear layers in 16 bits."""
+        config, weights, ops = self._model.acoustic, Weights(self._model.acoustic_weights), Tracer()
+        letters, frames = (Places(source(f"{of}_position"), source(f"{of}_word")) for of in ("letter", "frame"))
+        condition = acoustic.align(ops, config, weights, source("features", config.d), letters, frames)
+        fresh = [source(f"noise_{step}", config.latent_dim) for step in range(len(config.times))]
+        return self._program([acoustic.sample(ops, config, weights, condition, fresh)], integers)
+
+    def speak(self, take: Take, generator: Program, members: Callable[[], int]) -> Iterator[Work | None]:
+        """Yields the work to run before it is resumed, and None whenever there is new audio."""
+        config = self._model.acoustic
+        features, log_durations = yield from self._whole(self._text, {"ids": letter_ids(config, take.text)})
+        timeline = lay_out(config, take.text, acoustic.frames_per_letter(PlainOps(), log_durations), take.speed)
+        take.word_frames = timeline.word_frames.tolist()
+
+        fresh = noise(take.seed, take.index, (len(config.times), timeline.length, config.latent_dim))
+        feeds = {"features": features} | {f"noise_{step}": values for step, values in enumerate(fresh)}
+        for of, places in (("letter", timeline.letters), ("frame", timeline.frames)):
+            feeds |= {f"{of}_position": places.position, f"{of}_word": places.word}
+        (latents,) = yield from self._whole(generator, feeds)
+        yield from self._decode(take, latents, members)
+
+    def _whole(self, program: Program, feeds: Feeds) -> Generator[Work, None, list[Floats]]:
+        with self._workspaces.borrow() as workspace:
+            calls, outputs = program.plan(program.start(), program.place(feeds, workspace), workspace)
+            yield calls, workspace
+            return [rows.values.copy() for rows in outputs]
+
+    def _decode(self, take: Take, latents: Floats, members: Callable[[], int]) -> Iterator[Work | None]:
+        progress = [stage.start() for stage in self._stages]
+        readers = [*self._stages[1:], None]
+        samples_left = len(latents) * self._model.decoder.hop
+        for start, end in _chunks(len(latents), take.urgent):
+            final, planned, team = end == len(latents), [], members()
+            with self._workspaces.borrow() as workspace:
+                rows = self._stages[0].place({"x": latents[start:end]}, workspace)
+                for i, stage in enumerate(self._stages):
+                    tile = self._tiles[i] * team
+                    calls, rows = stage.plan(
+                        progress[i], rows, workspace, final=final, tile=tile, into=i, reader=readers[i]
+                    )
+                    planned.append(calls)
+                yield np.concatenate(planned), workspace
+                audio = rows[0].values[:samples_left, 0].copy()
+            samples_left -= len(audio)
+            take.audio += [audio] if len(audio) else []
+            take.finished = final
+            yield None
+
+
+def _chunks(frames: int, urgent: bool) -> Iterator[tuple[int, int]]:
+    """Chunks of about the same length, which a waiting listener gets after a short one."""
+    start = min(frames, FIRST_CHUNK_FRAMES) if urgent else 0
+    if start:
+        yield 0, start
+    for left in range(-(-(frames - start) // CHUNK_FRAMES), 0, -1):
+        end = start + (frames - start) // left
+        yield start, end
+        start = end
