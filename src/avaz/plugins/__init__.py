@@ -1,0 +1,1 @@
+"""avaz inside voice-agent frameworks: `avaz.plugins.pipecat` and `avaz.plugins.livekit`."""
