@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from avaz.backends.cpu.calls import ARGUMENTS, CALL_WORDS, COST, FIRST_ARGUMENT, FIRST_MOVE, KERNEL, LAST_MOVE, WORD
-from avaz.backends.cpu.simd import I64, Int, emitted, pointer
+from avaz.backends.cpu.simd import I64, Int, emitted, least, most, pointer
 
 MAX_INPUTS = 5
 # The columns of the table of steps. Most are `Step`'s fields.
@@ -77,7 +77,7 @@ def plan_calls() -> Callable[..., int]:
                     _put_move(call, FIRST_MOVE, origin + (start - keep) * stride, kept, keep * stride)
 
                 if get(step, CODE) == 0:  # sources come first, so `last` is settled before any kernel needs it
-                    end = start + min(tile, get(state, PORT_ROWS))
+                    end = start + least(tile, get(state, PORT_ROWS))
                     put(state, PORT_ROWS, get(state, PORT_ROWS) - (end - start))
                     last = last and get(state, PORT_ROWS) == 0
                     ended = final and get(state, PORT_ROWS) == 0
@@ -95,12 +95,12 @@ def plan_calls() -> Callable[..., int]:
                             other_stride = get(table + other * STEP_WORDS * WORD, STRIDE)
                             put(call, FIRST_ARGUMENT + 3 + i, get(other_state, ORIGIN) + row * other_stride)
                             put(call, FIRST_ARGUMENT + 1, get(other_state, DONE))
-                            reached = min(reached, get(other_state, DONE))
+                            reached = least(reached, get(other_state, DONE))
                     if ended:
                         end = length * rate + get(step, EXTRA)
                         reached = (end + crop + rate - 1) // rate
                     else:
-                        reached = max(taken, reached - reached % get(step, GROUP))
+                        reached = most(taken, reached - reached % get(step, GROUP))
                         end = reached * rate - crop
                     put(call, KERNEL, get(step, CODE) if reached > taken else 0)
                     put(call, COST, (reached - taken) * get(step, ROW_COST))
@@ -111,7 +111,7 @@ def plan_calls() -> Callable[..., int]:
                 call += CALL_WORDS * WORD
 
                 if start < 0:  # the rows that an upsampling crops are the next layer's padding
-                    _put_move(call, FIRST_MOVE, origin + start * stride, 0, (min(end, 0) - start) * stride)
+                    _put_move(call, FIRST_MOVE, origin + start * stride, 0, (least(end, 0) - start) * stride)
                     call += CALL_WORDS * WORD
                 if ended and get(step, PAD):
                     _put_move(call, FIRST_MOVE, origin + end * stride, 0, get(step, PAD) * stride)

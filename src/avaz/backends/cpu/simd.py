@@ -157,11 +157,6 @@ def read(address: Int) -> Float:
     return address.new(address.builder.load(pointer(address).ir))
 
 
-@emitted()
-def write(address: Int, value: Float) -> None:
-    address.builder.store(_single(value).ir, pointer(address).ir)
-
-
 @emitted("vector")
 def load(address: Int) -> Vector:
     return address.new(address.builder.load(pointer(address, FLOATS).ir, align=4))
@@ -219,6 +214,22 @@ def minimum(a: Vector, b: Vector) -> Vector:
 @emitted("vector")
 def absolute(x: Vector) -> Vector:
     return x.call(f"llvm.fabs.v{LANES}f32", FLOATS, x.ir)
+
+
+@emitted("int")
+def least(a: Int, b: Int) -> Int:
+    """Numba would compile `min` as a function of its own."""
+    return minimum(a, b)
+
+
+@emitted("int")
+def most(a: Int, b: Int) -> Int:
+    return maximum(a, b)
+
+
+@emitted("vector")
+def sqrt(x: Vector) -> Vector:
+    return x.call(f"llvm.sqrt.v{LANES}f32", FLOATS, x.ir)
 
 
 @emitted("float")

@@ -1,6 +1,5 @@
 """Attention, with queries along the lanes: keys and values are read where they lie, and softmax never crosses lanes."""
 
-import math
 from collections.abc import Callable
 
 from avaz.backends.cpu.kernels import OVERRUN_ROWS
@@ -11,11 +10,13 @@ from avaz.backends.cpu.simd import (
     broadcast,
     emitted,
     exp,
+    least,
     load,
     maximum,
     pointer,
     select,
     splat,
+    sqrt,
     store,
     store_first,
     transposed,
@@ -65,7 +66,7 @@ def attention(height: int) -> Callable[..., int]:
         places, square = scratch, scratch + OVERRUN_ROWS * QUERIES
         channels = square + OVERRUN_ROWS * QUERIES  # a head's queries, and later its results: [channel, query]
         scores = channels + (size + OVERRUN_ROWS) * QUERIES  # [key, query]
-        softness = splat(1 / math.sqrt(size))
+        softness = sqrt(splat(1 / size))
         tasks = (rows + QUERIES - 1) // QUERIES * heads
         for task in range(share(tasks, 1, part, parts), share(tasks, 1, part + 1, parts)):
             top, head = task // heads * QUERIES, task % heads
@@ -96,7 +97,7 @@ def attention(height: int) -> Callable[..., int]:
             for lane in range(0, QUERIES, LANES):
                 for c in range(0, size, LANES):
                     _transpose(square, LANES, channels + c * QUERIES + lane, QUERIES)
-                    for row in range(min(LANES, rows - top - lane)):
+                    for row in range(least(LANES, rows - top - lane)):
                         value = load(square + row * LANES) * broadcast(places + lane + row)
                         store_first(out + (top + lane + row) * stride + column + c, value, size - c)
         return 0

@@ -13,6 +13,7 @@ from avaz.backends.cpu.simd import (
     emitted,
     filled,
     fma,
+    least,
     load,
     loop,
     pointer,
@@ -53,9 +54,9 @@ def wide_conv(vectors: int, pairs: int) -> Callable[..., int]:
         for sweep in range(first_row, last_row, ROWS_PER_SWEEP):
             for column in range(first_column, last_column, panel):
                 w = weights + column * taps * depth
-                for top in range(sweep, min(sweep + ROWS_PER_SWEEP, last_row), ROWS):
+                for top in range(sweep, least(sweep + ROWS_PER_SWEEP, last_row), ROWS):
                     product(scratch, x + top * x_stride, x_stride, 1, depth, dilation * x_stride, taps, w)
-                    for row in range(min(ROWS, last_row - top)):
+                    for row in range(least(ROWS, last_row - top)):
                         for lane in range(0, panel, LANES):
                             total, at = load(scratch + row * panel + lane), column + lane
                             if pairs:

@@ -25,9 +25,9 @@ from avaz.backends.cpu.simd import (
     read,
     select,
     splat,
+    sqrt,
     store,
     store_first,
-    write,
 )
 from avaz.backends.cpu.target import LANES
 
@@ -116,7 +116,7 @@ def norm() -> Callable[..., int]:
                 for lane in range(0, channels, LANES):
                     centred = only_first(load(x + row * stride + lane) - mean, channels - lane)
                     total = fma(centred, centred, total)
-            gain = splat(1 / math.sqrt(lane_sum(total) / (span * channels) + read(eps)))
+            gain = splat(1.0) / sqrt(splat(lane_sum(total) / (span * channels) + read(eps)))
             for row in range(top, top + span):
                 for lane in range(0, channels, LANES):
                     value = fma((load(x + row * stride + lane) - mean) * gain, load(scale + lane), load(bias + lane))
@@ -163,12 +163,14 @@ def to_integers() -> Callable[..., int]:
             for lane in range(0, channels, LANES):
                 value = only_first(load(x + row * x_stride + lane), channels - lane)
                 squares, peak = fma(value, value, squares), maximum(peak, absolute(value))
-            unit = max(math.sqrt(lane_sum(squares)) * (1 / INTEGER_LENGTH), lane_max(peak) * (1 / INTEGER_PEAK))
-            gain = splat(1 / unit)
+            unit = maximum(
+                sqrt(splat(lane_sum(squares) / (INTEGER_LENGTH * INTEGER_LENGTH))), splat(lane_max(peak) / INTEGER_PEAK)
+            )
+            gain = splat(1.0) / unit
             for lane in range(0, channels, LANES):
                 value = only_first(load(x + row * x_stride + lane), channels - lane)
                 _store_rounded(out + row * stride + lane // 2, value * gain)
-            write(out + row * stride + words, unit)
+            store_first(out + row * stride + words, unit, 1)
         return 0
 
     return kernel

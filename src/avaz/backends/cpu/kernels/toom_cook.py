@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from avaz.backends.cpu.kernels.blocks import Block, finish_all, share
-from avaz.backends.cpu.simd import Int, Vector, emitted, fma, load, loop, pointer, store
+from avaz.backends.cpu.simd import Int, Vector, emitted, fma, least, load, loop, pointer, store
 from avaz.backends.cpu.target import LANES, TARGET
 
 # For each number of taps: the tile, and the points p. Rounding grows quickly with the number of points; with these
@@ -88,7 +88,7 @@ def toom_cook_conv(taps: int, vectors: int) -> Callable[..., int]:
         block_stride = channel_vectors * vector_stride
         last = share(tiles, height, part + 1, parts)
         for first in range(share(tiles, height, part, parts), last, sweep):
-            count = min(sweep, last - first)
+            count = least(sweep, last - first)
             first_offset, first_phase = (first // dilation * group + first % dilation) * channels, first % dilation
 
             offset, phase = first_offset, first_phase
