@@ -9,6 +9,7 @@ MAX_SPEED = 4.0
 SAMPLE_RATES = (48000, 44100, 24000, 22050, 16000, 8000)
 DEFAULT_SAMPLE_RATE = 48000
 DEVICES = ("auto", "cpu", "cuda")
+PRECISIONS = ("auto", "float32")
 MAX_THREADS = 256
 
 
@@ -21,7 +22,9 @@ def check_settings(speed: object = 1.0, seed: object = None, sample_rate: object
         raise InputError(f"sample_rate must be one of {SAMPLE_RATES}, not {sample_rate!r}")
 
 
-def check_machine(device: object = "auto", threads: object = None) -> None:
+def check_machine(device: object = "auto", threads: object = None, precision: object = "auto") -> None:
+    if precision not in PRECISIONS:
+        raise InputError(f"precision must be auto or float32, not {precision!r}")
     kind, numbered, number = str(device).partition(":")
     if kind not in DEVICES or (numbered and not number.isdecimal()):
         raise InputError(f"device must be auto, cpu, cuda or cuda:N, not {device!r}")

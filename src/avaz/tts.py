@@ -6,7 +6,7 @@ import weakref
 from collections import deque
 from collections.abc import AsyncIterable, Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Self, TypedDict, Unpack, overload
+from typing import Any, Self, TypedDict, Unpack, overload
 
 import numpy as np
 
@@ -19,13 +19,13 @@ from avaz.engine.stream import Fragments, Stream
 from avaz.errors import InputError
 from avaz.files import load_lexicon
 from avaz.models.ema.timeline import LETTERS_PER_PIECE
+from avaz.samples import SENTENCE
 from avaz.settings import DEFAULT_SAMPLE_RATE, check_machine, check_settings, is_whole_number
 from avaz.speech import Speech
 from avaz.text import Lexicon, Reader, check_ssml
 from avaz.voices import Voice, load_voice
 
 StrPath = str | os.PathLike[str]
-WARM_UP_TEXT = "Bugün 3 Mart, hava çok güzel."
 
 
 class Options(TypedDict, total=False):
@@ -44,12 +44,20 @@ class TTS:
         voice: `ema`, `mini`, a folder, a Hub id or a loaded `Voice`. By default `AVAZ_VOICE`, or else `ema`.
         device: `auto`, `cpu` or `cuda`.
         threads: How many cores to use. By default, all that this process may.
+        precision: `auto` uses narrower numbers where a check on the loaded weights allows; `float32` never does.
     """
 
-    def __init__(self, voice: Voice | StrPath | None = None, device: str = "auto", threads: int | None = None) -> None:
-        check_machine(device, threads)
+    def __init__(
+        self,
+        voice: Voice | StrPath | None = None,
+        device: str = "auto",
+        threads: int | None = None,
+        *,
+        precision: str = "auto",
+    ) -> None:
+        check_machine(device, threads, precision)
         self.voice = voice if isinstance(voice, Voice) else load_voice(voice)
-        self._engine = Engine(open_backend(self.voice.model, str(device), threads))
+        self._engine = Engine(open_backend(self.voice.model, str(device), threads, precision))
         self._close = weakref.finalize(self, self._engine.close)
 
     @property
@@ -167,7 +175,7 @@ class TTS:
         if batch_size is not None and not is_whole_number(batch_size, 0):
             raise InputError(f"batch_size must be a positive integer, not {batch_size!r}")
         self._engine.warm_up(batch_size or None)
-        self.say([WARM_UP_TEXT] * self.threads, seed=0)
+        self.say([SENTENCE] * self.threads, seed=0)
         return self
 
     def best_batch_size(self) -> int:
@@ -233,6 +241,11 @@ class EMA(TTS):
 
     def __init__(self, device: str = "auto") -> None:
         super().__init__("ema", device)
+
+    def stream(self, text: str | Fragments, *settings: Any, **options: Any) -> Stream:
+        if isinstance(text, list | tuple):  # such a program means many texts by a list, never fragments
+            raise TypeError("stream() takes one text. For its fragments, pass iter(fragments).")
+        return super().stream(text, *settings, **options)
 
 
 def _checked(speed: float, seed: int | None, sample_rate: int, options: Options) -> Options:

@@ -6,7 +6,7 @@ from avaz.errors import InputError
 from avaz.models.ema import EmaModel
 
 
-def open_backend(model: EmaModel, device: str, threads: int | None) -> Backend:
+def open_backend(model: EmaModel, device: str, threads: int | None, precision: str = "auto") -> Backend:
     if device.startswith("cuda"):
         raise InputError('This release runs on the CPU only. Use device="cpu".')
-    return CpuBackend(model, threads)
+    return CpuBackend(model, threads, precision)

@@ -1,16 +1,19 @@
 """Runs takes on the kernels, a few milliseconds at a time."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from avaz.backends.base import Crew, Take
+from avaz.backends.base import Crew, Take, run_alone
 from avaz.backends.cpu import calls
+from avaz.backends.cpu.lower import Lowering
 from avaz.backends.cpu.memory import Workspaces
-from avaz.backends.cpu.network import Network, Work
+from avaz.backends.cpu.network import Network, Work, make_generator, trace_generator
+from avaz.backends.cpu.precision import choose_layers, remembered_layers
 from avaz.backends.cpu.program import Program
-from avaz.backends.cpu.target import LANES, usable_cores
+from avaz.backends.cpu.target import LANES, TARGET, usable_cores
 from avaz.models.ema import EmaModel
+from avaz.speech import Samples
 
 STEP_COST = 30_000_000 * LANES  # about 5 ms of one core: the longest that a newcomer waits for it
 MAX_MEMBERS = 8  # one piece has too few rows to keep more threads busy
@@ -20,11 +23,25 @@ class CpuBackend:
     device = "cpu"
     batch_size = 1  # a sentence's rows already fill the vector units
 
-    def __init__(self, model: EmaModel, threads: int | None = None, integers=False) -> None:
+    def __init__(self, model: EmaModel, threads: int | None = None, precision: str = "auto") -> None:
         self.workers = threads or usable_cores()
         self._members = min(MAX_MEMBERS, usable_cores())
         self._network = Network(model, Workspaces(kept=2 * self.workers))
-        self._generator = self._network.generator(integers if callable(integers) else lambda node: integers)
+        self.integer_layers: list[int] = []
+        if precision == "auto" and TARGET.has_pair_products:
+            self.integer_layers = remembered_layers(model, lambda: self._try_integers(model))
+        self._generator = make_generator(model, Lowering(), self.integer_layers)
+
+    def _try_integers(self, model: EmaModel) -> list[int]:
+        lowering = Lowering()
+
+        def say(layers: Collection[int], texts: Sequence[str]) -> list[Samples]:
+            self._generator = make_generator(model, lowering, layers)
+            takes = [Take(text, speed=1.0, seed=0, index=0) for text in texts]
+            return [np.concatenate(list(run_alone(self, take))) for take in takes]
+
+        _, layers = trace_generator(model)
+        return choose_layers([sum(node.args["weight"].size for node in nodes) for nodes in layers], say)
 
     def warm_up(self, batch_size: int | None) -> None:
         """Everything was prepared on loading."""

@@ -52,8 +52,8 @@ class Lowering:
         self._packed: dict[tuple[Any, ...], Any] = {}
         self._constants: list[Floats] = []
 
-    def lower(self, outputs: Sequence[Node], integers: Callable[[Node], bool]) -> tuple[list[Step], list[Step]]:
-        """All the steps in order, and the outputs'. `integers` says which linear layers multiply in 16 bits."""
+    def lower(self, outputs: Sequence[Node]) -> tuple[list[Step], list[Step]]:
+        """All the steps in order, and the outputs'."""
         outputs = fuse(outputs)
         steps: list[Step] = []
         stored: dict[Node, Step] = {}
@@ -69,7 +69,7 @@ class Lowering:
                 stored[node] = stored[node.inputs[0]]
                 continue
             inputs, residual = [read(x) for x in node.inputs], stored[node.residual] if node.residual else None
-            if node.op == "conv" and node.args["weight"].shape[2] == 1 and integers(node):
+            if node.args.get("integers"):
                 if inputs[0] not in rounded:
                     steps.append(rounded.setdefault(inputs[0], self._to_integers(inputs[0])))
                 stored[node] = self._integer_linear(node, rounded[inputs[0]], residual)

@@ -40,10 +40,12 @@ def address_of(factory: Factory, *constants: int | str) -> int:
 @cache
 def fingerprint() -> str:
     """Changes with anything that could change the machine code."""
-    digest = hashlib.sha256(repr((TARGET, llvm.get_process_triple(), llvm.llvm_version_info)).encode())
-    for source in sorted(Path(__file__).parent.rglob("*.py")):
-        digest.update(source.read_bytes())
-    return digest.hexdigest()[:16]
+    sources = [source.read_text(encoding="utf-8") for source in sorted(Path(__file__).parent.rglob("*.py"))]
+    return digest("".join([repr((TARGET, llvm.get_process_triple(), llvm.llvm_version_info)), *sources]))
+
+
+def digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
 @cache

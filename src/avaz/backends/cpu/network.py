@@ -1,13 +1,14 @@
 """An EMA-family network as programs, and the order in which they say a piece."""
 
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Collection, Generator, Iterator
 
 import numpy as np
 
 from avaz.backends.base import Take
 from avaz.backends.cpu.calls import Calls
+from avaz.backends.cpu.fuse import reachable
 from avaz.backends.cpu.lower import Lowering
-from avaz.backends.cpu.memory import Floats, Workspace, Workspaces, stride_for
+from avaz.backends.cpu.memory import Floats, Workspace, Workspaces, address, stride_for
 from avaz.backends.cpu.program import Program
 from avaz.backends.cpu.trace import Feeds, Node, Tracer, source
 from avaz.backends.plain import PlainOps
@@ -24,34 +25,43 @@ LEAST_TILE_ROWS = 768  # wide stages need this many to pay for reading their wei
 Work = tuple[Calls, Workspace]
 
 
+def trace_generator(model: EmaModel) -> tuple[Node, list[list[Node]]]:
+    """The aligner and the sampler; and their linear layers, each with its node in every step."""
+    config, weights, ops = model.acoustic, Weights(model.acoustic_weights), Tracer()
+    letters, frames = (Places(source(f"{of}_position"), source(f"{of}_word")) for of in ("letter", "frame"))
+    condition = acoustic.align(ops, config, weights, source("features", config.d), letters, frames)
+    fresh = [source(f"noise_{step}", config.latent_dim) for step in range(len(config.times))]
+    latents = acoustic.sample(ops, config, weights, condition, fresh)
+    layers: dict[int, list[Node]] = {}
+    for node in reachable([latents]):
+        if node.op == "conv":
+            layers.setdefault(address(node.args["weight"]), []).append(node)
+    return latents, list(layers.values())
+
+
+def make_generator(model: EmaModel, lowering: Lowering, integer_layers: Collection[int]) -> Program:
+    latents, layers = trace_generator(model)
+    for layer in integer_layers:
+        for node in layers[layer]:
+            node.args["integers"] = True
+    return Program(lowering, [latents])
+
+
 class Network:
     def __init__(self, model: EmaModel, workspaces: Workspaces) -> None:
-        self._model, self._workspaces, self._lowering = model, workspaces, Lowering()
+        self._model, self._workspaces, lowering = model, workspaces, Lowering()
         config, weights, ops = model.acoustic, Weights(model.acoustic_weights), Tracer()
         features = acoustic.encode_text(ops, config, weights, source("ids"))
-        self._text = self._program([features, acoustic.predict_log_durations(ops, weights, features)])
+        self._text = Program(lowering, [features, acoustic.predict_log_durations(ops, weights, features)])
 
         self._stages: list[Program] = []
         self._tiles: list[int] = []
         channels = model.decoder.latent_dim
         for stage, rate in enumerate((1, *model.decoder.rates)):
             x = decoder.decode_stage(ops, model.decoder, Weights(model.decoder_weights), stage, source("x", channels))
-            self._stages.append(self._program([x], streams=True))
+            self._stages.append(Program(lowering, [x], streams=True))
             channels = model.decoder.ch >> stage
             self._tiles.append(max(1, max(LEAST_TILE_ROWS, TILE_FLOATS // stride_for(channels)) // rate))
-
-    def _program(
-        self, outputs: list[Node], integers: Callable[[Node], bool] = lambda node: False, streams: bool = False
-    ) -> Program:
-        return Program(*self._lowering.lower(outputs, integers), streams=streams)
-
-    def generator(self, integers: Callable[[Node], bool]) -> Program:
-        """The aligner and the sampler, with these linear layers in 16 bits."""
-        config, weights, ops = self._model.acoustic, Weights(self._model.acoustic_weights), Tracer()
-        letters, frames = (Places(source(f"{of}_position"), source(f"{of}_word")) for of in ("letter", "frame"))
-        condition = acoustic.align(ops, config, weights, source("features", config.d), letters, frames)
-        fresh = [source(f"noise_{step}", config.latent_dim) for step in range(len(config.times))]
-        return self._program([acoustic.sample(ops, config, weights, condition, fresh)], integers)
 
     def speak(self, take: Take, generator: Program, members: Callable[[], int]) -> Iterator[Work | None]:
         """Yields the work to run before it is resumed, and None whenever there is new audio."""

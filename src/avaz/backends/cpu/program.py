@@ -9,9 +9,9 @@ import numpy as np
 from avaz.backends.cpu import planner
 from avaz.backends.cpu.calls import CALL_WORDS, Calls, callable_kernel
 from avaz.backends.cpu.kernels import OVERRUN_ROWS
-from avaz.backends.cpu.lower import Step
+from avaz.backends.cpu.lower import Lowering, Step
 from avaz.backends.cpu.memory import LINE, Floats, Workspace, address, round_up
-from avaz.backends.cpu.trace import Feeds
+from avaz.backends.cpu.trace import Feeds, Node
 
 MARGIN = 8 * LINE  # for kernels that run past the end by vectors, not rows
 PAGE = 1024
@@ -44,8 +44,10 @@ class Progress:
 
 
 class Program:
-    def __init__(self, steps: list[Step], outputs: list[Step], *, streams: bool = False) -> None:
+    def __init__(self, lowering: Lowering, graph: Sequence[Node], *, streams: bool = False) -> None:
         """A program that `streams` takes its one source in chunks. Any other takes whole sequences."""
+        steps, outputs = lowering.lower(graph)
+        self._lowering = lowering  # it holds the weights
         self._steps, self._outputs = steps, outputs
         self._sources = [step for step in steps if step.make]
         self._numbers = {step: number for number, step in enumerate(steps)}

@@ -1,0 +1,64 @@
+"""Finds the generator's linear layers that can multiply in 16-bit integers, by trying them on the loaded weights.
+
+Such products cannot overflow and run at twice the rate, but keep only about 75 dB, which some weights magnify.
+"""
+
+import json
+import zlib
+from collections.abc import Callable, Collection, Sequence
+
+import numpy as np
+
+from avaz.backends import store
+from avaz.backends.agreement import REQUIRED_DB, agreement_db
+from avaz.backends.cpu import native
+from avaz.models.ema import EmaModel
+from avaz.speech import Samples
+
+MARGIN_DB = 10.0  # for texts and seeds that are more sensitive than these
+PROBES = (
+    "evet.",
+    "şifrenizi kimseyle paylaşmayın, olur mu?",
+    "öğleden sonra yağmur dinince çocuklar bahçeye koştu; biz de çay demleyip iki yüz on dört numaralı odada bekledik!",
+)
+QUICK_PROBE = 1
+
+Say = Callable[[Collection[int], Sequence[str]], list[Samples]]
+"""The audio of these texts, with the layers of these numbers in 16 bits."""
+
+
+def remembered_layers(model: EmaModel, choose: Callable[[], list[int]]) -> list[int]:
+    checksums = [
+        zlib.crc32(np.ascontiguousarray(tensor))
+        for weights in (model.acoustic_weights, model.decoder_weights)
+        for _, tensor in sorted(weights.items())
+    ]
+    name = f"kernels-{native.fingerprint()}/layers-{native.digest(repr((model, checksums)))}"
+    if (kept := store.fetch(name)) is not None:
+        return list(json.loads(kept))
+    layers = choose()
+    store.keep(name, json.dumps(layers).encode())
+    return layers
+
+
+def choose_layers(sizes: Sequence[int], say: Say) -> list[int]:
+    """As much of the arithmetic as keeps the audio within the margin. `sizes` has each layer's multiplications."""
+    exact = say((), PROBES)
+
+    def passes(layers: Collection[int]) -> bool:
+        return min(map(agreement_db, exact, say(layers, PROBES))) >= REQUIRED_DB + MARGIN_DB
+
+    layers = list(range(len(sizes)))
+    if passes(layers):
+        return layers
+
+    def harm_for_gain(layer: int) -> float:
+        (audio,) = say([layer], [PROBES[QUICK_PROBE]])
+        return float(-agreement_db(exact[QUICK_PROBE], audio) - 10 * np.log10(sizes[layer]))
+
+    layers.sort(key=harm_for_gain)
+    good, bad = 0, len(layers)
+    while bad - good > 1:
+        count = (good + bad) // 2
+        good, bad = (count, bad) if passes(layers[:count]) else (good, count)
+    return sorted(layers[:good])
