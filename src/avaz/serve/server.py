@@ -1,0 +1,200 @@
+"""Runs the app on uvicorn, adding the limits on connections that uvicorn lacks, and drains it on a signal."""
+
+import asyncio
+import gc
+import ipaddress
+import signal
+import socket
+import sys
+import time
+from contextlib import ExitStack, closing
+from types import FrameType
+from typing import Any
+
+import uvicorn
+from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
+
+from avaz.errors import InputError
+from avaz.serve.app import create_app
+from avaz.serve.config import Config
+from avaz.serve.refusals import Refusal, log, too_many_connections
+from avaz.serve.service import Service
+from avaz.serve.wyoming_api import WyomingServer
+
+MAX_HEAD_BYTES = 2**16
+SEND_BUFFER_BYTES = 2**17  # left alone, the kernel takes megabytes of audio that a caller who hangs up never hears
+SPARE_CONNECTIONS = 64  # past the limit, this many are kept long enough to be told why
+KEEP_ALIVE_SECONDS = 75  # longer than clients and proxies keep theirs, so that it is they who close
+
+
+def run(config: Config, host: str, port: int, wyoming_port: int | None = None) -> None:
+    """Serve until SIGTERM or Ctrl-C. A port of 0 takes any free one."""
+    family, address = _resolve(host)
+    loopback = ipaddress.ip_address(address).is_loopback
+    if not loopback:
+        config.check_exposure(host)
+        if wyoming_port is not None and not config.no_auth:
+            raise InputError(
+                f"Wyoming has no keys, and other machines can reach {host}. Pass --no-auth to let anyone there use it."
+            )
+    with ExitStack() as stack:
+        # Bound before the voices load, so that a port in use is reported at once.
+        listener = stack.enter_context(_bind(family, address, port))
+        wyoming = None if wyoming_port is None else stack.enter_context(_bind(family, address, wyoming_port))
+        service = stack.enter_context(closing(Service(config)))
+        server = _Server(service, loopback, wyoming)
+        tune_interpreter()
+        server.run([listener])
+
+
+def tune_interpreter() -> None:
+    gc.collect()
+    gc.freeze()  # a full collection would walk every module while listeners wait
+    sys.setswitchinterval(0.0005)  # the engine's threads need the GIL between kernels, and by default wait 5 ms for it
+
+
+def _resolve(host: str) -> tuple[socket.AddressFamily, str]:
+    try:
+        places = socket.getaddrinfo(host.strip("[]"), None, type=socket.SOCK_STREAM)
+    except (OSError, UnicodeError):
+        raise InputError(f"There is no address {host!r}. Give one of this machine's, such as 127.0.0.1.") from None
+    family, *_, place = min(places, key=lambda each: each[0])  # IPv4 first
+    return family, str(place[0])
+
+
+def _bind(family: socket.AddressFamily, address: str, port: int) -> socket.socket:
+    try:
+        listener = socket.create_server((address, port), family=family)
+    except OSError as error:
+        raise InputError(f"Can't listen on port {port}: {error.strerror}. Choose another port or --host.") from None
+    listener.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, SEND_BUFFER_BYTES)
+    return listener
+
+
+def _url(scheme: str, listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    return f"{scheme}://[{host}]:{port}" if ":" in host else f"{scheme}://{host}:{port}"
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, service: Service, loopback: bool, wyoming_listener: socket.socket | None) -> None:
+        self.service = service
+        self._wyoming, self._wyoming_listener = WyomingServer(service, self.connection_count), wyoming_listener
+        self._closing_since: dict[Any, float] = {}
+        super().__init__(
+            uvicorn.Config(
+                create_app(service, loopback=loopback),
+                http=type("Connection", (_Connection,), {"owner": self}),
+                ws="websockets-sansio",
+                ws_max_size=service.limits.body_bytes,
+                ws_per_message_deflate=False,
+                ws_ping_timeout=None,  # a ping waits behind all the audio that a listener has yet to play
+                lifespan="off",
+                log_config=None,
+                log_level="error",
+                access_log=False,
+                server_header=False,
+                timeout_keep_alive=KEEP_ALIVE_SECONDS,
+                timeout_graceful_shutdown=2,
+            )
+        )
+        service.metrics.connections.set_function(self.connection_count)
+
+    def connection_count(self) -> int:
+        return len(self.server_state.connections) + len(self._wyoming.clients)
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup(sockets)
+        for name in self.service.voices:
+            log.info("The voice %s runs at %.0f times real time.", name, self.service.speed(name))
+        if self._wyoming_listener:
+            await self._wyoming.start(self._wyoming_listener)
+            log.info("Wyoming is at %s", _url("tcp", self._wyoming_listener))
+        for listener in sockets or ():
+            log.info("Ready at %s", _url("http", listener))
+
+    async def on_tick(self, counter: int) -> bool:
+        if counter % 10 == 0:
+            self._cut_lingering()
+        return await super().on_tick(counter)
+
+    def _cut_lingering(self) -> None:
+        """A closed connection stays until its client takes the last bytes, which may be never."""
+        now = time.monotonic()
+        closing = [each for each in self.server_state.connections if each.transport.is_closing()]
+        self._closing_since = {each: self._closing_since.get(each, now) for each in closing}
+        for connection, since in self._closing_since.items():
+            if now - since > self.service.limits.stall_seconds:
+                connection.transport.abort()
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        """Unlike uvicorn's, this leaves with status 0."""
+        self.force_exit = self.should_exit and sig == signal.SIGINT
+        self.should_exit = True
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        await self.service.drain(lambda: self.force_exit)
+        await self._wyoming.stop()
+        for connection in list(self.server_state.connections):
+            if isinstance(connection, _Connection) and not connection.between_requests():
+                connection.transport.abort()
+        await super().shutdown(sockets)
+
+
+class _Connection(HttpToolsProtocol):
+    owner: _Server
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self.app_state = {**self.app_state, "abort": transport.abort}
+        transport.set_write_buffer_limits(0)  # so a send returns only when the one before is in the kernel's hands
+        self._head_bytes: int | None = 0
+        self._head_timer: asyncio.TimerHandle | None = None
+        self._await_head()
+        self._excess = self.owner.connection_count() - self.owner.service.limits.connections
+        if self._excess > SPARE_CONNECTIONS:
+            self._refuse(too_many_connections(self.owner.service.limits.connections))
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._head_arrived()
+        super().connection_lost(exc)
+
+    def between_requests(self) -> bool:
+        return self.cycle is None or self.cycle.response_complete
+
+    def data_received(self, data: bytes) -> None:
+        if self._excess > 0:
+            self._refuse(too_many_connections(self.owner.service.limits.connections))
+            return
+        if self.between_requests():  # also the unwanted rest of a refused body, which stops uvicorn's own timer
+            self._await_head()
+        super().data_received(data)
+        if self._head_bytes is not None:
+            self._head_bytes += len(data)
+            if self._head_bytes > MAX_HEAD_BYTES:
+                self._refuse(Refusal(431, "headers_too_large", f"The headers are over {MAX_HEAD_BYTES:,} bytes."))
+
+    def on_message_begin(self) -> None:
+        super().on_message_begin()
+        self._head_bytes = 0
+
+    def on_headers_complete(self) -> None:
+        self._head_arrived()
+        super().on_headers_complete()
+
+    def _await_head(self) -> None:
+        if self._head_timer is None:
+            self._head_timer = self.loop.call_later(self.owner.service.limits.stall_seconds, self.transport.close)
+
+    def _head_arrived(self) -> None:
+        if self._head_timer:
+            self._head_timer.cancel()
+        self._head_timer = self._head_bytes = None
+
+    def _refuse(self, refusal: Refusal) -> None:
+        if self.transport.is_closing():
+            return
+        reply = self.owner.service.refuse(refusal).response()
+        headers = b"".join(b"%s: %s\r\n" % pair for pair in [*reply.raw_headers, (b"connection", b"close")])
+        self.transport.write(STATUS_LINE[refusal.status] + headers + b"\r\n" + reply.body)
+        self.transport.close()

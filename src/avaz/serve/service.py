@@ -1,0 +1,130 @@
+"""What every protocol shares: the loaded voices, the seats, the limits and the metrics."""
+
+import asyncio
+import reprlib
+import time
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import TypeVar
+
+from avaz.errors import InputError
+from avaz.files import load_lexicon
+from avaz.serve.admission import Admission
+from avaz.serve.capacity import MEASURED_RATE, TRIAL_SENTENCE, Gauge, measure_speed
+from avaz.serve.config import Config
+from avaz.serve.cores import share_cores
+from avaz.serve.encoding import COMPRESSED, measure_cost
+from avaz.serve.metrics import Metrics
+from avaz.serve.refusals import Refusal, log, overloaded, refusal_for
+from avaz.text import Lexicon
+from avaz.tts import TTS
+
+T = TypeVar("T")
+
+MAX_TEXT_JOBS = 64
+
+
+class Service:
+    """Making one loads, warms and times the voices. After that it belongs to one event loop."""
+
+    def __init__(self, config: Config) -> None:
+        self.config, self.limits = config, config.limits
+        self.draining = False
+        self._lexicon = None if config.lexicon is None else load_lexicon(config.lexicon)
+        self.voices = _load_voices(config)
+        self.default = next(iter(self.voices.values()))
+        self._speeds = {name: config.capacity or measure_speed(tts) for name, tts in self.voices.items()}
+        if len(self.voices) > 1:
+            share_cores(list(self.voices.values()))
+
+        self.encoders = ThreadPoolExecutor(max(2, self.default.threads), "avaz-encode")
+        sample = self.default.say(TRIAL_SENTENCE, seed=0, sample_rate=MEASURED_RATE).audio
+        self._encoding_costs = {
+            name: self.encoders.submit(measure_cost, name, sample, MEASURED_RATE).result() for name in COMPRESSED
+        }
+        self._desk = ThreadPoolExecutor(1, "avaz-text")  # pure Python, so a second thread would only take the GIL
+        self._text_jobs = 0
+        gauge = Gauge(self.default.best_batch_size(), fixed=config.capacity is not None)
+        self.admission = Admission(gauge, self.limits.queue)
+
+        self.metrics = metrics = Metrics()
+        metrics.queue.set_function(lambda: len(self.admission.queue))
+        metrics.streams.set_function(lambda: len(self.admission.seats))
+        metrics.load.set_function(lambda: self.admission.load)
+        metrics.engine_requests.set_function(lambda: sum(tts.open_requests for tts in self.voices.values()))
+        for name in self.voices:
+            metrics.capacity.labels(name).set_function(partial(self.speed, name))
+
+    def voice(self, name: str | None) -> TTS:
+        """A voice that the operator loaded. A request's name goes nowhere else."""
+        if name is None:
+            return self.default
+        if name not in self.voices:
+            message = f"There is no voice {reprlib.repr(name)} here. Choose one of: {', '.join(self.voices)}."
+            raise Refusal(400, "unknown_voice", message, "voice")
+        return self.voices[name]
+
+    def speed(self, voice: str) -> float:
+        """Times real time."""
+        return self._speeds[voice] * self.admission.gauge.speed
+
+    def cost(self, voice: str, format: str, sample_rate: int) -> float:
+        encoding = self._encoding_costs.get(format, 0.0) * max(1, sample_rate / MEASURED_RATE)
+        return 1 / self._speeds[voice] + encoding / self.default.threads
+
+    def check_length(self, characters: int) -> None:
+        if characters > self.limits.text_characters:
+            message = f"The text is over {self.limits.text_characters:,} characters. Send it in parts."
+            raise Refusal(413, "text_too_long", message, "text")
+
+    def check_open(self) -> None:
+        if self.draining:
+            raise Refusal(503, "shutting_down", "The server is shutting down. Try again shortly.", retry_after=1)
+
+    async def lexicon(self, entries: Mapping[str, str] | None) -> Lexicon | None:
+        """The operator's readings, with a request's over them."""
+        if not entries:
+            return self._lexicon
+        base = self._lexicon.entries if self._lexicon else {}
+        return await self.off_loop(lambda: Lexicon({**base, **entries}))
+
+    async def off_loop(self, job: Callable[[], T]) -> T:
+        """Do work on text whose size the client chose."""
+        if self._text_jobs >= MAX_TEXT_JOBS:
+            raise overloaded()
+        self._text_jobs += 1
+        try:
+            return await asyncio.wrap_future(self._desk.submit(job))
+        finally:
+            self._text_jobs -= 1
+
+    def refuse(self, error: BaseException) -> Refusal:
+        """Count and log an error on its way to a client."""
+        refusal = refusal_for(error)
+        self.metrics.refusals.labels(refusal.code).inc()
+        log.info("refused status=%d code=%s", refusal.status, refusal.code)
+        return refusal
+
+    async def drain(self, give_up: Callable[[], bool]) -> None:
+        """Take no more texts, and wait for those that were begun."""
+        self.draining = True
+        log.info("draining streams=%d", len(self.admission.seats))
+        deadline = time.monotonic() + self.limits.drain_seconds
+        while self.admission.seats and time.monotonic() < deadline and not give_up():
+            await asyncio.sleep(0.05)
+
+    def close(self) -> None:
+        for tts in self.voices.values():
+            tts.close()
+        self._desk.shutdown(cancel_futures=True)
+        self.encoders.shutdown()
+
+
+def _load_voices(config: Config) -> dict[str, TTS]:
+    voices: dict[str, TTS] = {}
+    for place in dict.fromkeys(config.voices or [None]):
+        tts = TTS(place, config.device, config.threads)
+        if voices.setdefault(tts.voice.name, tts) is not tts:
+            raise InputError(f"Two of the voices are called {tts.voice.name!r}. Leave one out, or rename it.")
+    return {name: tts.lightning() for name, tts in voices.items()}
