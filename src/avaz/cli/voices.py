@@ -1,16 +1,21 @@
-"""`avaz voices`: list, download and convert voices."""
+"""`avaz voices`: list, download, convert and check voices."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
 import typer
+
+from avaz.cli.options import DeviceOption
+from avaz.errors import AvazError
+from avaz.settings import check_machine
 
 app = typer.Typer()
 
 
 @app.callback(invoke_without_command=True)
 def voices(context: typer.Context) -> None:
-    """List the voices, or download or convert one."""
+    """List the voices, or download, convert or check one."""
     if context.invoked_subcommand:
         return
     from avaz.voices import list_voices
@@ -46,3 +51,22 @@ def convert(
 
     save_voice(load_voice(voice), output, overwrite=overwrite)
     typer.echo(f"Wrote {output}")
+
+
+@app.command()
+def check(
+    voice: Annotated[str | None, typer.Argument(help="ema, mini, a folder or a Hub id.")] = None,
+    device: DeviceOption = "auto",
+) -> None:
+    """Compare the tuned path with a plain one on the voice's own weights."""
+    check_machine(device)
+    from avaz.check import check_voice
+    from avaz.voices import load_voice
+
+    released = (voice or os.environ.get("AVAZ_VOICE") or "ema") == "ema"
+    failures = 0
+    for finding in check_voice(load_voice(voice).model, device, released=released):
+        typer.echo(f"{'ok' if finding.passed else 'FAILED':8}{finding.description}")
+        failures += not finding.passed
+    if failures:
+        raise AvazError("This voice does not play as it should here. Please report it, with the lines above.")
