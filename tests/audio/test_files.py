@@ -3,6 +3,7 @@ import io
 import os
 import signal
 import threading
+import time
 import tracemalloc
 import wave
 
@@ -31,8 +32,8 @@ CODECS = {
 
 
 def chirp(rate, seconds=1.0):
-    time = np.arange(round(rate * seconds)) / rate
-    return (0.5 * np.sin(2 * np.pi * (200 + 100 * time) * time)).astype(np.float32)
+    at = np.arange(round(rate * seconds)) / rate
+    return (0.5 * np.sin(2 * np.pi * (200 + 100 * at) * at)).astype(np.float32)
 
 
 @pytest.mark.parametrize("rate", SAMPLE_RATES)
@@ -167,6 +168,31 @@ def test_ctrl_c_inside_the_compressor_is_not_lost(tmp_path):
             writer.write(chirp(48000))
     signal.signal(signal.SIGINT, previous)
     assert not list(tmp_path.iterdir())
+
+
+def test_ctrl_c_while_the_compressors_thread_starts_does_not_close_the_file_under_it(tmp_path, monkeypatch):
+    writing, write, start = threading.Event(), soundfile.SoundFile.write, threading.Thread.start
+    threads, closed_while_writing = [], []
+
+    def slow_write(file, data):
+        writing.set()
+        time.sleep(0.1)
+        closed_while_writing.append(file.closed)
+        write(file, data)
+
+    def interrupted_start(thread):
+        monkeypatch.setattr(threading.Thread, "start", start)
+        threads.append(thread)
+        start(thread)
+        writing.wait()
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(soundfile.SoundFile, "write", slow_write)
+    with pytest.raises(KeyboardInterrupt), AudioWriter(tmp_path / "a.mp3", 8000) as writer:
+        monkeypatch.setattr(threading.Thread, "start", interrupted_start)
+        writer.write(chirp(8000))
+    threads[0].join()
+    assert closed_while_writing == [False]
 
 
 @pytest.mark.parametrize("format", ["wav", "flac", "wav-alaw"])

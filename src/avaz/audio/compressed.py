@@ -22,13 +22,14 @@ class Compressor:
     def __init__(self, coding: Coding, sample_rate: int) -> None:
         self._lossless = coding == "flac"
         self._sink = _Sink()
+        self._in_use = threading.Lock()
         settings = _settings(coding, sample_rate)
-        self._file = _uninterrupted(lambda: soundfile.SoundFile(self._sink, "w", sample_rate, 1, **settings))
+        self._file = self._uninterrupted(lambda: soundfile.SoundFile(self._sink, "w", sample_rate, 1, **settings))
         self._file.comment = AI_TAG
 
     def encode(self, samples: Samples) -> bytes:
         data = to_int16(samples) if self._lossless else np.clip(samples, -1, 1)
-        _uninterrupted(lambda: self._file.write(data))
+        self._uninterrupted(lambda: self._file.write(data))
         return self._sink.take()
 
     def finish(self) -> bytes:
@@ -41,7 +42,20 @@ class Compressor:
         return self._sink.corrections
 
     def close(self) -> None:
-        _uninterrupted(self._file.close)
+        self._uninterrupted(self._file.close)
+
+    def _uninterrupted(self, call: Callable[[], T]) -> T:
+        """Keep libsndfile off the main thread: Ctrl-C inside one of its callbacks would be lost, with the bytes."""
+
+        def alone() -> T:
+            # Ctrl-C while the thread starts leaves it running, and closing the file under it would crash.
+            with self._in_use:
+                return call()
+
+        if threading.current_thread() is not threading.main_thread():
+            return alone()
+        with ThreadPoolExecutor(1, "avaz-encode") as pool:
+            return pool.submit(alone).result()
 
 
 def _settings(coding: Coding, sample_rate: int) -> dict[str, Any]:
@@ -56,14 +70,6 @@ def _settings(coding: Coding, sample_rate: int) -> dict[str, Any]:
     )
     level = (highest - kbps) / (highest - lowest)
     return {"format": "MP3", "subtype": "MPEG_LAYER_III", "bitrate_mode": "CONSTANT", "compression_level": level}
-
-
-def _uninterrupted(call: Callable[[], T]) -> T:
-    """Keep libsndfile off the main thread: Ctrl-C inside one of its callbacks would be lost, with the bytes."""
-    if threading.current_thread() is not threading.main_thread():
-        return call()
-    with ThreadPoolExecutor(1, "avaz-encode") as pool:
-        return pool.submit(call).result()
 
 
 class _Sink:
