@@ -1,0 +1,61 @@
+// Voice, speed, seed and theme, remembered between visits.
+
+import { make, part } from "./dom.js";
+import { keep, recall } from "./store.js";
+import { language } from "./strings.js";
+
+const voice = part("voice", HTMLSelectElement);
+const speed = part("speed", HTMLInputElement);
+const seed = part("seed", HTMLInputElement);
+const theme = part("theme", HTMLButtonElement);
+const systemDark = matchMedia("(prefers-color-scheme: dark)");
+
+export class Settings {
+  /** @param {() => void} onChange */
+  constructor(onChange) {
+    for (const field of [speed, seed]) field.value = recall("localStorage", field.id) ?? field.value;
+    const changed = (/** @type {HTMLInputElement | HTMLSelectElement} */ field) => {
+      if (!field.reportValidity()) return;
+      keep("localStorage", field.id, field.value);
+      onChange();
+    };
+    for (const field of [voice, speed, seed]) field.onchange = () => changed(field);
+    speed.oninput = () => this.render();
+    part("dice", HTMLButtonElement).onclick = () => {
+      seed.valueAsNumber = (seed.valueAsNumber + 1 + Math.floor(Math.random() * 9998)) % 10000 || 0;
+      changed(seed);
+    };
+    setTheme(recall("localStorage", "theme") ?? "");
+    systemDark.onchange = () => setTheme(document.documentElement.dataset.theme ?? "");
+    theme.onclick = () => {
+      const dark = theme.ariaPressed !== "true";
+      // Choosing the system's own theme means following the system again.
+      const choice = dark === systemDark.matches ? "" : dark ? "dark" : "light";
+      keep("localStorage", "theme", choice);
+      setTheme(choice);
+    };
+  }
+
+  /** @param {import("./speaker.js").Voice[]} voices */
+  offer(voices) {
+    const chosen = recall("localStorage", "voice");
+    voice.replaceChildren(...voices.map(({ id, name }) => make("option", { value: id, selected: id === chosen }, name)));
+  }
+
+  /** Nothing if the seed is not valid, which the browser then points out. */
+  read() {
+    if (!seed.reportValidity()) return undefined;
+    return { voice: voice.value, speed: speed.valueAsNumber, seed: seed.valueAsNumber };
+  }
+
+  render() {
+    const shown = `${speed.valueAsNumber.toLocaleString(language, { minimumFractionDigits: 2 })}×`;
+    part("speed-shown", HTMLElement).textContent = speed.ariaValueText = shown;
+  }
+}
+
+/** @param {string} choice */
+function setTheme(choice) {
+  document.documentElement.dataset.theme = choice;
+  theme.ariaPressed = String(choice ? choice === "dark" : systemDark.matches);
+}
