@@ -1,0 +1,1 @@
+"""A table of texts to a folder of audio files."""

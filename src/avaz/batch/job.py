@@ -1,0 +1,161 @@
+"""Runs a batch. The rows wait in a temporary table on disk, so memory doesn't grow with their number."""
+
+import os
+import sqlite3
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from avaz.audio.formats import Format
+from avaz.batch.clips import MAX_LETTERS, Cast, Clip, check_text, file_name, speed_and_seed
+from avaz.batch.manifest import MANIFEST, Entry, write_manifest
+from avaz.batch.table import Row
+from avaz.errors import InputError
+from avaz.jobs.journal import ForeignFileError, Journal
+from avaz.jobs.run import Place, Report, run_tasks
+from avaz.jobs.task import pieces_of, speech_key
+from avaz.text import Lexicon
+
+_ROWS = """
+CREATE TEMP TABLE rows (
+    line INTEGER PRIMARY KEY, id TEXT, file TEXT, duration REAL, seed TEXT, voice TEXT, speed TEXT, text TEXT,
+    error TEXT, folded_file TEXT UNIQUE
+)
+"""
+_ROWS_AT_ONCE = 64
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The speed and seed are for rows without their own."""
+
+    format: Format
+    sample_rate: int
+    speed: float = 1.0
+    seed: int = 0
+    lexicon: Lexicon | None = None
+
+
+@dataclass
+class Tally:
+    made: int = 0
+    kept: int = 0
+    failed: int = 0
+    seconds: float = 0.0
+    left_over: int = 0
+    """Files of earlier runs that belong to no good row now."""
+
+
+class Batch:
+    def __init__(
+        self, folder: Path, journal: Journal, cast: Cast, settings: Settings, on_error: Callable[[int, str], None]
+    ) -> None:
+        self.tally = Tally()
+        self._folder, self._journal, self._cast, self._settings = folder, journal, cast, settings
+        self._on_error = on_error
+        self._database = journal.database
+        self._database.execute(_ROWS)
+        self._rows = self._letters_left = 0
+
+    def add(self, rows: Iterable[Row]) -> None:
+        """Take in the whole table, so that most bad rows are reported before the long run."""
+        self._database.execute("BEGIN")
+        for row in rows:
+            self._rows += 1
+            id = row.id or f"{self._rows:06}"
+            self._database.execute(
+                "INSERT INTO rows VALUES (?, ?, '', NULL, ?, ?, ?, ?, '', NULL)",
+                (row.line, id, row.seed, row.voice, row.speed, row.text[:MAX_LETTERS]),
+            )
+            try:
+                self._accept(replace(row, id=id))
+            except InputError as error:
+                self._fail(row.line, error)
+        self._database.execute("COMMIT")
+
+    def run(self, place: Place, report: Report) -> None:
+        self._journal.check_free(self._folder / MANIFEST)
+        letters = 0
+        with closing(run_tasks(self._clips(), self._cast.voices, self._settings.lexicon, place)) as results:
+            for clip, (data, seconds) in results:
+                assert isinstance(clip, Clip)
+                try:
+                    with self._journal.writing(self._folder / clip.name, clip.key, seconds) as file:
+                        file.write_bytes(data)
+                except ForeignFileError as error:
+                    self._fail(clip.line, error)
+                else:
+                    self._succeed(clip, seconds)
+                    self.tally.made += 1
+                letters += len(clip.text)
+                done = self.tally.made + self.tally.kept + self.tally.failed
+                report(letters / self._letters_left, f"{done:,} of {self._rows:,} rows")
+        with self._journal.writing(self._folder / MANIFEST) as file:
+            rows = self._database.execute(f"SELECT {', '.join(Entry._fields)} FROM rows ORDER BY line")
+            write_manifest(file, map(Entry._make, rows))
+        self.tally.left_over = sum(map(self._is_left_over, self._journal.files()))
+
+    def _accept(self, row: Row) -> None:
+        if row.error:
+            raise InputError(row.error)
+        name = file_name(row.id, self._settings.format)
+        try:
+            self._database.execute("UPDATE rows SET folded_file = ? WHERE line = ?", (_folded(name), row.line))
+        except sqlite3.IntegrityError:
+            (first,) = self._database.execute("SELECT line FROM rows WHERE folded_file = ?", (_folded(name),)).fetchone()
+            raise InputError(f"Line {first} has taken the file name {name} (case aside). Change the id.") from None
+        check_text(row.text)
+        speed, seed = speed_and_seed(row, self._settings.speed, self._settings.seed)
+        self._database.execute(
+            "UPDATE rows SET file = ?, speed = ?, seed = ? WHERE line = ?", (name, repr(speed), str(seed), row.line)
+        )
+        self._letters_left += len(row.text)
+
+    def _clips(self) -> Iterator[Clip]:
+        """The tasks for the files that are missing or out of date."""
+        query = "SELECT line, file, text, voice, speed, seed FROM rows WHERE line > ? AND error = '' ORDER BY 1 LIMIT ?"
+        line = 0
+        while rows := self._database.execute(query, (line, _ROWS_AT_ONCE)).fetchall():
+            for line, name, text, voice, speed, seed in rows:
+                try:
+                    clip = self._clip(line, name, text, voice, float(speed), int(seed))
+                    record = self._journal.made(self._folder / name)
+                    if record is None:
+                        self._journal.check_free(self._folder / name)
+                except InputError as error:
+                    self._fail(line, error)
+                else:
+                    if record is None or record.key != clip.key:
+                        yield clip
+                        continue
+                    self._succeed(clip, record.seconds)
+                    self.tally.kept += 1
+                self._letters_left -= len(text)
+
+    def _clip(self, line: int, name: str, text: str, voice_name: str, speed: float, seed: int) -> Clip:
+        voice, settings = self._cast.voice(voice_name), self._settings
+        pieces = pieces_of(text, voice, speed, settings.lexicon)
+        if not any(piece.words for piece in pieces):
+            raise InputError("Its text has no words or numbers that the voice can read.")
+        key = speech_key(voice, pieces, speed, seed, settings.sample_rate, settings.format.name)
+        return Clip(key, voice_name, text, speed, seed, settings.sample_rate, line, name, settings.format.name)
+
+    def _succeed(self, clip: Clip, seconds: float) -> None:
+        voice = clip.voice or self._cast.voice("").name
+        self._database.execute("UPDATE rows SET duration = ?, voice = ? WHERE line = ?", (seconds, voice, clip.line))
+        self.tally.seconds += seconds
+
+    def _fail(self, line: int, error: Exception) -> None:
+        self._database.execute("UPDATE rows SET file = '', error = ? WHERE line = ?", (str(error), line))
+        self.tally.failed += 1
+        self._on_error(line, str(error))
+
+    def _is_left_over(self, name: str) -> bool:
+        used = self._database.execute("SELECT 1 FROM rows WHERE folded_file = ? AND error = ''", (_folded(name),))
+        return name != MANIFEST and used.fetchone() is None and os.path.lexists(self._folder / name)
+
+
+def _folded(name: str) -> str:
+    """macOS and Windows take names that differ only in case for one file."""
+    return name.casefold()

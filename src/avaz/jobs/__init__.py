@@ -1,0 +1,1 @@
+"""What books and batches share: work that can be resumed, on this machine or on many."""

@@ -1,0 +1,37 @@
+"""Where a job's tasks run."""
+
+from collections.abc import Callable, Generator, Iterable, Mapping
+from contextlib import closing
+from dataclasses import dataclass
+
+from avaz.errors import needs_extra
+from avaz.jobs.local import Machine
+from avaz.jobs.task import Result, Task
+from avaz.text import Lexicon
+from avaz.voices import Voice
+
+Report = Callable[[float, str], None]
+"""Takes the share of the remaining work that is done, from 0 to 1, and a note."""
+
+
+@dataclass(frozen=True)
+class Place:
+    """Nothing here changes a task's key, so a job may be resumed in another place."""
+
+    device: str = "auto"
+    threads: int | None = None
+    ray: str | None = None
+    """A cluster's address."""
+
+
+def run_tasks(
+    tasks: Iterable[Task[Result]], voices: Mapping[str, Voice], lexicon: Lexicon | None, place: Place
+) -> Generator[tuple[Task[Result], Result], None, None]:
+    """Each task once with its result, in any order."""
+    if place.ray is None:
+        with closing(Machine(voices, lexicon, place.device, place.threads)) as machine:
+            yield from machine.run(tasks)
+    else:
+        with needs_extra("ray"):
+            from avaz.jobs.cluster import run_on_cluster
+        yield from run_on_cluster(tasks, voices, lexicon, place.ray, place.device, place.threads)
