@@ -59,9 +59,9 @@ class Config:
         if self.capacity is not None and not 0 < self.capacity < float("inf"):
             raise InputError(f"The capacity can't be {self.capacity}. Give the engine's speed in times real time.")
 
-    def check_exposure(self, place: str) -> None:
+    def check_exposure(self, place: str, opt_out: str = "--no-auth") -> None:
         """Refuse to listen at `place`, which other machines can reach, unless the operator has thought about it."""
         if self.api_key is None and not self.no_auth:
             raise InputError(
-                f"Other machines can reach {place}. Set AVAZ_API_KEY, or pass --no-auth to let anyone there use it."
+                f"Other machines can reach {place}. Set AVAZ_API_KEY, or pass {opt_out} to let anyone there use it."
             )

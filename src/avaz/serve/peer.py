@@ -43,6 +43,7 @@ class Peer:
     @asynccontextmanager
     async def _patience(self, seconds: float) -> AsyncIterator[None]:
         loop = asyncio.get_running_loop()
+        timer: asyncio.TimerHandle
 
         def check() -> None:
             nonlocal timer

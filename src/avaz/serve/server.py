@@ -25,6 +25,7 @@ MAX_HEAD_BYTES = 2**16
 SEND_BUFFER_BYTES = 2**17  # left alone, the kernel takes megabytes of audio that a caller who hangs up never hears
 SPARE_CONNECTIONS = 64  # past the limit, this many are kept long enough to be told why
 KEEP_ALIVE_SECONDS = 75  # longer than clients and proxies keep theirs, so that it is they who close
+_PROBES = (b"GET /health ", b"GET /ready ", b"GET /metrics ")  # a full server must not be taken for a dead one
 
 
 def run(config: Config, host: str, port: int, wyoming_port: int | None = None) -> None:
@@ -148,7 +149,7 @@ class _Connection(HttpToolsProtocol):
         super().connection_made(transport)
         self.app_state = {**self.app_state, "abort": transport.abort}
         transport.set_write_buffer_limits(0)  # so a send returns only when the one before is in the kernel's hands
-        self._head_bytes: int | None = 0
+        self._head_bytes = 0
         self._head_timer: asyncio.TimerHandle | None = None
         self._await_head()
         self._excess = self.owner.connection_count() - self.owner.service.limits.connections
@@ -163,20 +164,19 @@ class _Connection(HttpToolsProtocol):
         return self.cycle is None or self.cycle.response_complete
 
     def data_received(self, data: bytes) -> None:
-        if self._excess > 0:
+        if self._excess > 0 and not data.startswith(_PROBES):
             self._refuse(too_many_connections(self.owner.service.limits.connections))
             return
         if self.between_requests():  # also the unwanted rest of a refused body, which stops uvicorn's own timer
             self._await_head()
+        self._head_bytes += len(data)
         super().data_received(data)
-        if self._head_bytes is not None:
-            self._head_bytes += len(data)
-            if self._head_bytes > MAX_HEAD_BYTES:
-                self._refuse(Refusal(431, "headers_too_large", f"The headers are over {MAX_HEAD_BYTES:,} bytes."))
+        if self._head_bytes > MAX_HEAD_BYTES:
+            self._refuse(Refusal(431, "headers_too_large", f"The headers are over {MAX_HEAD_BYTES:,} bytes."))
 
-    def on_message_begin(self) -> None:
-        super().on_message_begin()
+    def on_body(self, body: bytes) -> None:
         self._head_bytes = 0
+        super().on_body(body)
 
     def on_headers_complete(self) -> None:
         self._head_arrived()
@@ -189,7 +189,7 @@ class _Connection(HttpToolsProtocol):
     def _head_arrived(self) -> None:
         if self._head_timer:
             self._head_timer.cancel()
-        self._head_timer = self._head_bytes = None
+        self._head_timer, self._head_bytes = None, 0
 
     def _refuse(self, refusal: Refusal) -> None:
         if self.transport.is_closing():

@@ -23,6 +23,7 @@ from avaz.serve.service import Service
 from avaz.serve.utterance import Fragments, Utterance
 
 SAMPLE_RATE = 48000
+SEED = 0  # the protocol has none, and an announcement should sound as it did when it was tried
 _PCM = (SAMPLE_RATE, 2, 1)  # rate, bytes a sample, channels
 
 
@@ -132,7 +133,9 @@ class _Session:
 
     async def _speak(self, data: _Data, text: str | Fragments) -> None:
         voice = data.voice.name or None if data.voice else None
-        voicing = Voicing(voice=voice, ssml=data.text_format == "ssml", sample_rate=SAMPLE_RATE, format="pcm")
+        voicing = Voicing(
+            voice=voice, seed=SEED, ssml=data.text_format == "ssml", sample_rate=SAMPLE_RATE, format="pcm"
+        )
         async with Utterance(self._service, self._peer, "wyoming", voicing, text, never_empty=True) as utterance:
             await self._send(AudioStart(*_PCM))
             async for audio in utterance:
