@@ -1,73 +1,66 @@
-"""Written Turkish to spoken pieces."""
+"""Written Turkish to spoken pieces that know their place in the text. Standard library only."""
 
-import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
-from avaz.text.numerals import cardinal
-from avaz.text.pieces import Piece, SpokenWord
+from avaz.errors import InputError
+from avaz.text.interpreter import Interpreter, Phrase
+from avaz.text.letters import ALPHABET, CIRCUMFLEXES, Alphabet
+from avaz.text.lexicon import Lexicon
+from avaz.text.reader import Reader, Transcriber
+from avaz.text.tokens import Pause
+
+__all__ = ["Explanation", "Lexicon", "Reader", "check_ssml", "explain", "normalize"]
 
 
-class Lexicon:
-    def __init__(self, mapping: Mapping[str, str]) -> None:
-        self.entries = dict(mapping)
+class Explanation(NamedTuple):
+    span: tuple[int, int]
+    written: str
+    spoken: str
+    rule: str
+    doubtful: bool
+    """A guess, such as a foreign-looking word or an unknown acronym. A lexicon entry settles it."""
 
-    @classmethod
-    def parse(cls, text: str, source_name: str = "lexicon") -> "Lexicon":
-        return cls({a.strip(): b.strip() for a, _, b in (line.partition("=") for line in text.splitlines()) if b})
+
+def _compiled(lexicon: Lexicon | Mapping[str, str] | None) -> Lexicon | None:
+    return lexicon if lexicon is None or isinstance(lexicon, Lexicon) else Lexicon(lexicon)
+
+
+def _check_text(text: object) -> None:
+    if not isinstance(text, str):
+        raise InputError(f"The text must be a str, not {type(text).__name__}. Decode or convert it first.")
 
 
 def check_ssml(text: str) -> None:
-    pass
+    """Raise `InputError`, with a line and column, unless a reader will accept the whole document."""
+    from avaz.text.ssml import Ssml
 
-
-class Reader:
-    def __init__(self, *, alphabet: str | None = None, max_letters: int = 180, lexicon: Lexicon | None = None, ssml: bool = False, eager: bool = False) -> None:
-        self._text, self._at, self._ended, self._limit, self._pause = "", 0, 0, min(250, max_letters), 0.0
-
-    def feed(self, fragment: str) -> None:
-        self._text += fragment
-
-    def flush(self) -> None:
-        self._ended = len(self._text)
-
-    def close(self) -> None:
-        self.flush()
-
-    @property
-    def pending(self) -> int:
-        return len(self._text) - self._at
-
-    def next_piece(self) -> Piece | None:
-        words: list[SpokenWord] = []
-        size, end, pause = 0, self._at, 0.25
-        for match in re.compile(r"\S{1,12}").finditer(self._text, self._at):
-            if match.end() == len(self._text) > self._ended:
-                return None
-            said = re.sub(r"[0-9]+", lambda m: f" {cardinal(m[0])} ", match[0].replace("I", "ı").replace("İ", "i").lower())
-            new = [w for w in re.sub(r"[^a-zçöüğış,.!? ]", "", said).split() if w.strip(",.!?")]
-            size += sum(len(w) + 1 for w in new)
-            if size > self._limit and words:
-                pause = 0.12
-                break
-            words += [SpokenWord(w, match.span()) for w in new]
-            end = match.end()
-            if words and match[0][-1] in ".!?":
-                break
-        else:
-            if self._ended < len(self._text):
-                return None
-            end = len(self._text)
-        self._at = end
-        if not words:
-            return None
-        if words[-1].text[-1] not in ".!?":
-            words[-1] = SpokenWord(words[-1].text.rstrip(",") + ".", words[-1].span)
-        piece, self._pause = Piece(tuple(words), self._pause), pause
-        return piece
+    document = Ssml(None)
+    document.write(text)
+    document.close()
 
 
 def normalize(text: str, *, lexicon: Lexicon | Mapping[str, str] | None = None, ssml: bool = False) -> str:
-    reader = Reader()
+    """Return `text` as it will be said, with a line for each paragraph, heading and list item."""
+    _check_text(text)
+    reader = Transcriber(alphabet=ALPHABET + CIRCUMFLEXES, lexicon=_compiled(lexicon), ssml=ssml)
     reader.feed(text)
     reader.close()
-    return " ".join(piece.text for piece in iter(reader.next_piece, None))
+    pieces = (piece for piece in iter(reader.next_piece, None) if piece.words)
+    return "".join(("\n" if piece.pause >= Pause.LINE else " ") + piece.text for piece in pieces)[1:]
+
+
+def explain(
+    text: str, *, lexicon: Lexicon | Mapping[str, str] | None = None, ssml: bool = False
+) -> Iterator[Explanation]:
+    """Each written span in order, with its reading and the rule that read it. Plain words have the rule "word"."""
+    _check_text(text)
+    interpreter = Interpreter(_compiled(lexicon), ssml=ssml)
+    interpreter.feed(text)
+    interpreter.end(closing=True)
+    alphabet = Alphabet(ALPHABET + CIRCUMFLEXES)
+    for phrase in iter(interpreter.next, None):
+        if isinstance(phrase, Phrase) and any(map(str.isalnum, phrase.spoken)):
+            start, end = phrase.span
+            spoken = " ".join(phrase.spoken.translate(alphabet).split())
+            yield Explanation(phrase.span, text[start:end], spoken, phrase.reading.rule, phrase.reading.doubtful)

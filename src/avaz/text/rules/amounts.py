@@ -1,0 +1,195 @@
+"""Numbers with their signs, percentages, scale words, currencies and units, alone or as ranges."""
+
+import re
+from typing import NamedTuple
+
+from avaz.text import numerals
+from avaz.text.letters import fold, lower
+from avaz.text.tables import table, words
+from avaz.text.tokens import Cursor, Reading, Token
+
+NUMBER = r"(?:\d+(?:[.,]\d+)*|[.,]\d+)"
+SIGNS = {"-": "eksi", "+": "artı", "±": "artı eksi", "+/-": "artı eksi"}
+_SHARES = {"%": "yüzde", "‰": "binde"}
+_BOUNDS = {"<": "küçüktür", ">": "büyüktür", "≤": "en fazla", "<=": "en fazla", "≥": "en az", ">=": "en az"}
+_BOUNDS |= {"~": "yaklaşık", "≈": "yaklaşık"}
+_PREFIX = r"[%‰$€£₺¥₽₹₿]|US\$|TL|USD|EUR|GBP|TRY|CHF"
+_SIDE = rf"(\+/-|[-+±])?({_PREFIX})?([-+])?({NUMBER})"
+_AMOUNT = rf"([<>]=?|[≤≥~≈])?{_SIDE}(?:([^\d\s/.,-]{{0,4}}?)[-~]{_SIDE})?(?:[.,]?-(?=\D)|\.(?=TL))?(\D.*)?"
+
+
+class Number(NamedTuple):
+    whole: str
+    fraction: str = ""
+    mark: str = ","
+
+    def said(self, measured: bool = True) -> str:
+        if not self.fraction:
+            return numerals.with_zeros(self.whole)
+        mark = "virgül" if measured or self.mark == "," else "nokta"
+        return f"{numerals.with_zeros(self.whole)} {mark} {numerals.decimals(self.fraction)}"
+
+
+def parse(text: str, english: bool = False) -> Number | None:
+    """Dots before groups of three are thousands, as are commas where no other reading fits."""
+    if text.isdigit():
+        return Number(text)
+    if match := re.fullmatch(r"([1-9]\d{0,2}(?:\.\d{3})+)(?:,(\d+)|\.(\d\d))?", text):
+        return Number(match[1].replace(".", ""), match[2] or match[3] or "")
+    match = re.fullmatch(r"([1-9]\d{0,2}(?:,\d{3})+)(?:\.(\d+))?", text)
+    if match and (english or match[2] or text.count(",") > 1):
+        return Number(match[1].replace(",", ""), match[2] or "")
+    match = re.fullmatch(r"(\d*)([.,])(\d+)", text)
+    return Number(match[1] or "0", match[3], match[2]) if match else None
+
+
+def say_number(text: str) -> str:
+    """Any digits with dots and commas: a number if they are one, or else each part with its mark."""
+    if number := parse(text):
+        return number.said(measured=False)
+    marks = {".": "nokta", ",": ","}
+    return " ".join(marks.get(part) or numerals.code(part) for part in re.findall(r"\d+|[.,]", text)).replace(" ,", ",")
+
+
+class Unit(NamedTuple):
+    name: str
+    minor: str = ""  # a currency's hundredth
+    is_money: bool = False
+    before: str = ""  # said ahead of the number: "saatte"
+    after: str = ""  # said last: "bölü desilitre"
+
+
+def _simple_unit(text: str) -> Unit | None:
+    text = text.removesuffix(".")
+    key = fold(text) if len(text) > 1 else text
+    if money := table("currencies").get(text) or table("currencies").get(key):
+        name, _, minor = money.partition(", ")
+        return Unit(name, minor, is_money=True)
+    name = table("units").get(text) or table("units").get(key) or ""
+    return Unit(name) if name else None
+
+
+def unit(text: str) -> Unit | None:
+    if (found := _simple_unit(text)) or "/" not in text:
+        return found
+    first, *divisors = text.split("/")
+    found = _simple_unit(first) or (Unit(lower(first)) if lower(first) in words("counter") else None)
+    for divisor in divisors:
+        if found is None:
+            break
+        key = "sa" if (fold(first), fold(divisor)) == ("km", "s") else lower(divisor)
+        count, name = re.fullmatch(r"(\d*)(.*)", divisor).groups()  # type: ignore[union-attr]
+        below = _simple_unit(name) or (Unit(lower(name)) if name.isalpha() and len(name) > 1 else None)
+        if key in table("rates") and not found.before:
+            found = found._replace(before=table("rates")[key])
+        elif below is None and not (count and not name):
+            return None
+        elif below and found.is_money and not count and not below.is_money:
+            found = found._replace(before=f"{below.name} başına")
+        else:
+            parts = (found.after, "bölü", count and numerals.cardinal(count), below and below.name)
+            found = found._replace(after=" ".join(filter(None, parts)))
+    return found
+
+
+def is_measure(token: Token) -> bool:
+    """Whether a number before this token counts or measures something."""
+    return token.low in words("counter") or token.low in table("scales") or bool(token.core and unit(token.core))
+
+
+def _money(number: Number, currency: Unit) -> str:
+    if currency.minor and len(number.fraction) == 2:
+        major = f"{numerals.cardinal(number.whole)} {currency.name}"
+        if number.fraction == "00":
+            return major
+        minor = f"{numerals.cardinal(number.fraction)} {currency.minor}"
+        return f"{major} {minor}" if number.whole.strip("0") else minor
+    return f"{number.said()} {currency.name}"
+
+
+def _grouped(cursor: Cursor, text: str) -> tuple[str, int]:
+    """Join "1 250 000". Two plain numbers side by side stay apart unless a currency or a zero shows the grouping."""
+    groups: list[str] = []
+    while len(groups) < 6 and re.fullmatch(r"\d{3}(?:,\d+)?", group := cursor.follow(len(groups) + 1).core):
+        groups.append(group)
+        if "," in group:
+            break
+    if len(groups) == 1 and groups[0][0] != "0" and "," not in groups[0] and not is_measure(cursor.follow(2)):
+        return text, 1
+    return text + "".join(groups), 1 + len(groups)
+
+
+def _unit_after(cursor: Cursor, count: int) -> tuple[Unit | None, int]:
+    token = cursor.follow(count)
+    core = token.core
+    if core == "°" and cursor.follow(count + 1).core in ("C", "F"):
+        return unit(core + cursor.follow(count + 1).core), count + 2
+    if core in ("A", "K", "N", "s", "h", "t") and not cursor.cue_before("physics", 8):
+        return None, count
+    if core in ("L", "V", "W") and cursor.cue_after("lettered", skip=count):
+        return None, count
+    found = unit(core) if core else None
+    return found, count + bool(found)
+
+
+def amount(cursor: Cursor, token: Token) -> Reading | None:
+    text, count = token.core, 1
+    if re.fullmatch(rf"[-+]?(?:{_PREFIX})|[<>≤≥~≈±]", text) and not cursor.previous()[-1:].isdigit():
+        text, count = text + cursor.follow(1).core, 2
+    elif re.fullmatch(rf"[-+]?(?:{_PREFIX})?[1-9]\d{{0,2}}", text):
+        text, count = _grouped(cursor, text)
+    if text[-1].isdigit() and cursor.follow(count).core == "-" and re.match(_SIDE, cursor.follow(count + 1).core):
+        text, count = f"{text}-{cursor.follow(count + 1).core}", count + 2
+    match = re.fullmatch(_AMOUNT, text)
+    if match is None:
+        return None
+    bound, sign, prefix, inner, first, between, sign2, prefix2, inner2, second, rest = match.groups("")
+    if between and between != rest and not unit(between):
+        return None
+    scale, measure, plus = "", None, rest == "+"
+    if rest in _SHARES:
+        prefix, rest, between = rest, "", ""
+    elif (lower(rest) in table("scales") and not unit(rest)) or (
+        rest in ("K", "k", "M", "B") and (prefix or is_measure(cursor.follow(count)))
+    ):
+        scale, rest = table("scales").get(lower(rest)) or {"K": "bin", "M": "milyon", "B": "milyar"}[rest.upper()], ""
+    elif rest[:1] == "/" and prefix:
+        measure = unit(prefix + rest)
+    elif rest and not plus and (rest not in ("A", "K", "N") or cursor.cue_before("physics", 8)):
+        measure = unit(rest)
+    if rest and not plus and measure is None:
+        return None
+    if not rest and not scale and (word := cursor.follow(count).low) in table("scales"):
+        scale, count = table("scales")[word], count + 1
+    if not rest and not prefix and cursor.follow(count).core in _SHARES and not cursor.follow(count + 1).core.isdigit():
+        prefix, count = cursor.follow(count).core, count + 1
+    if measure is None and prefix not in _SHARES:
+        measure, count = _unit_after(cursor, count)
+    if measure is None and prefix and prefix not in _SHARES:
+        measure = unit(prefix)
+    english = prefix in ("$", "£", "US$", "USD") and not scale
+    low, high = parse(first, english), parse(second, english) if second else None
+    if low is None or (second and high is None):
+        return None
+
+    measured = bool(measure or prefix or scale)
+    said = [_BOUNDS.get(bound, "")]
+    if measure and measure.before != cursor.previous():
+        said.append(measure.before)
+    said += SIGNS.get(sign, ""), _SHARES.get(prefix, ""), SIGNS.get(inner, "")
+    if high is not None:
+        start = unit(between) if between and between != rest else None
+        said += low.said(measured), start.name if start else "", "ila"
+        said += SIGNS.get(sign2, ""), _SHARES.get(prefix2, ""), SIGNS.get(inner2, "")
+    last = high or low
+    if measure and measure.is_money and not scale and not (high and low.fraction):
+        said.append(_money(last, measure))
+    else:
+        said += "" if (last, scale) == (Number("1"), "bin") else last.said(measured), scale, "artı" * plus
+        said.append(measure.name if measure else "")
+    said.append(measure.after if measure else "")
+    rule = "money" if measure and measure.is_money else "measure" if measure else "percent" if prefix else "number"
+    takes_dot = (
+        bool(measure or scale) and cursor.peek(count - 1).core.isalnum() and cursor.dot_inside_sentence(count - 1)
+    )
+    return Reading(" ".join(filter(None, said)), "range" if high else rule, count, takes_dot)

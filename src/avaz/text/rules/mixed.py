@@ -1,0 +1,101 @@
+"""Addresses on the net, symbols, and whatever mixes letters, digits and marks."""
+
+import re
+
+from avaz.text import numerals
+from avaz.text.letters import fold, lower, spell
+from avaz.text.rules.amounts import NUMBER, say_number, unit
+from avaz.text.rules.words import say_word
+from avaz.text.suffixes import attach, is_suffix
+from avaz.text.tables import table, words
+from avaz.text.tokens import Cursor, Reading, Token
+
+
+def address(token: Token) -> Reading | None:
+    core = token.core
+    if "." not in core and "@" not in core and "://" not in core:
+        return None
+    ending = re.match(r"[\w.-]+\.([A-Za-z]{2,4})(?:/|$)", core[:200])
+    if not (re.search(r"(?i)://|^www\.|@\w", core) or (ending and fold(ending[1]) in words("domain"))):
+        return None
+    said = []
+    for part in re.findall(r"[^\W\d_]+|\d+|.", re.sub(r"(?i)^<?(?:https?://|mailto:)?|/?>?$", "", core)):
+        if part.isalpha():
+            key = part.replace("İ", "i").lower()
+            said.append(table("address").get(key) or (say_word(key).spoken if len(key) < 64 else key))
+        else:
+            said.append(numerals.code(part) if part.isascii() and part.isdigit() else table("address").get(part, ""))
+    return Reading(" ".join(filter(None, said)), "address")
+
+
+def symbol(cursor: Cursor, token: Token) -> Reading | None:
+    core = token.core
+    if core in ("-", "*", "/"):
+        between_numbers = cursor.last.core[-1:].isdigit() and cursor.follow(1).core[:1].isdigit()
+        if between_numbers and core != "-":
+            return Reading("çarpı" if core == "*" else "bölü", "arithmetic")
+        if between_numbers and cursor.follow(2).core == "=":
+            return Reading("eksi", "arithmetic")
+        return Reading("" if core == "*" else ",", "punctuation")
+    if match := re.fullmatch(r"(AB|A|B|O)?(?:R[hH]|rh) ?\(?([-+])\)?", core):
+        sign = "pozitif" if match[2] == "+" else "negatif"
+        return Reading(f"{spell(match[1] or '')} re he {sign}".strip(), "blood group")
+    if core in ("(+)", "+") and cursor.previous() == "rh":
+        return Reading("pozitif", "blood group")
+    if re.fullmatch(r"\*{2,}", core):
+        return Reading("", "punctuation")
+    return None
+
+
+def _letters(text: str, after: str, in_code: bool) -> str:
+    """Letters inside a token. `after` is the part before them."""
+    measure = unit(text) if after[-1:].isdigit() and (len(text) > 1 or text in "mg") else None
+    if measure and (not in_code or text.islower() or measure.is_money):
+        return measure.name
+    if in_code and text.isupper() and len(text) <= 3:
+        return spell(text)
+    key = lower(text)
+    known = table("weekdays").get(key) if text[0].isupper() else None
+    known = known or (table("titles").get(key) or table("abbreviations").get(key) if not in_code else None)
+    if not known and key in words("standalone") and (measure := unit(text)):
+        return measure.name
+    return known or (say_word(text).spoken if len(text) < 64 else key)
+
+
+def parts(cursor: Cursor, token: Token) -> Reading:
+    """The last resort, which leaves nothing out: each run of letters or digits, and each symbol that has a name."""
+    core = token.core
+    if said := table("acronyms").get(core):
+        return Reading(said, "acronym")
+    found = re.findall(rf"[^\W\d_½¼¾⅓⅔⅛⅕⁰¹²³⁴-⁹]+|(?!\D){NUMBER}|.", core)
+    in_code = any(part[0].isdecimal() for part in found)
+    words_said: list[str] = []
+    for at, part in enumerate(found):
+        before, after = found[at - 1] if at else "", found[at + 1] if at + 1 < len(found) else ""
+        if part[0].isdecimal():
+            said = numerals.code(part) if part.isdigit() and not (after and unit(after)) else say_number(part)
+        elif part.isalpha():
+            said = _letters(part, before, in_code)
+            is_ending = before == "'" or (before[-1:].isdigit() and len(part) > 1 and not after and not unit(part))
+            if is_ending and words_said and part.islower() and is_suffix(part):
+                words_said[-1] = attach(words_said[-1], part)
+                continue
+            if before == "'" and words_said:
+                words_said[-1] += lower(part)
+                continue
+        elif part in "-:/.":
+            numeric = before[-1:].isdigit(), after[:1].isdigit()
+            said = "bölü" if part == "/" and any(numeric) else "nokta" if part == "." and all(numeric) else ""
+            if part == "-" and numeric[1] and before in ("", "=", "/", "("):
+                said = "eksi"
+            elif not said and all(numeric):
+                words_said[-1] += ","
+        elif part == "#":
+            said = "kare" if at else "numara" if after.isdigit() else "etiket" if after.isalpha() else ""
+        elif part == "*":
+            said = "yıldız" if in_code and "**" not in core else ""
+        else:
+            said = table("symbols").get(part) or (measure.name if (measure := unit(part)) else "")
+        if said:
+            words_said.append(said)
+    return Reading(" ".join(words_said), "code" if in_code else "compound" if words_said else "punctuation")

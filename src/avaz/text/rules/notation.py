@@ -1,0 +1,94 @@
+"""Numbers joined by marks: versions, fractions, scores, ratios and arithmetic."""
+
+import re
+
+from avaz.text import numerals
+from avaz.text.rules.amounts import NUMBER, is_measure, parse, say_number, unit
+from avaz.text.suffixes import attach
+from avaz.text.tokens import Cursor, Reading, Token
+
+_VULGAR = {"½": "1/2", "¼": "1/4", "¾": "3/4", "⅓": "1/3", "⅔": "2/3", "⅛": "1/8", "⅕": "1/5"}
+_OPERATORS = {"x": "çarpı", "X": "çarpı", "×": "çarpı", "*": "çarpı", "+": "artı", "-": "eksi", "=": "eşittir"}
+_OPERATORS |= {"/": "bölü", "÷": "bölü", "^": "üssü"}
+_SUPERSCRIPTS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻", "0123456789-")
+
+
+def _with_unit(cursor: Cursor, spoken: str, rule: str, count: int, glued: str = "") -> Reading | None:
+    core = glued or cursor.follow(count).core
+    found = unit(core) if core and (len(core) > 1 or not core.isupper()) else None
+    if found is None:
+        return None if glued else Reading(spoken, rule, count)
+    return Reading(f"{found.before} {spoken} {found.name} {found.after}".strip(), rule, count + (not glued))
+
+
+def version(cursor: Cursor, token: Token) -> Reading | None:
+    match = re.fullmatch(r"([vV]\.?)?(\d+(?:\.\d+)+)", token.core)
+    if match is None:
+        return None
+    address = match[2].count(".") == 3 and cursor.cue_before("network") and not is_measure(cursor.follow(1))
+    if parse(match[2]) and not match[1] and not address:
+        return None
+    return Reading("versiyon " * bool(match[1]) + " nokta ".join(map(numerals.code, match[2].split("."))), "version")
+
+
+def fraction(cursor: Cursor, token: Token) -> Reading | None:
+    text, count = token.core, 1
+    if re.fullmatch(r"\d\d?", text) and re.fullmatch(r"[½¼¾⅓⅔⅛⅕]|1/[234]|[23]/4|2/3", cursor.follow(1).core):
+        text, count = f"{text} {cursor.follow(1).core}", 2
+    vulgar = text[-1] in _VULGAR
+    if vulgar:
+        text = f"{text[:-1].strip()} {_VULGAR[text[-1]]}".strip()
+    match = re.fullmatch(rf"(?:(\d+) )?({NUMBER})/({NUMBER})([^\W\d].+)?", text)
+    if match is None:
+        return None
+    whole, top, bottom, glued = match.groups("")
+    portion = vulgar or cursor.cue_after("portion") or is_measure(cursor.follow(1))
+    spoken = f"{say_number(top)} bölü {say_number(bottom)}"
+    if whole:
+        spoken = numerals.cardinal(whole) + (" buçuk" if (top, bottom) == ("1", "2") else f" tam {spoken}")
+    elif (top, bottom) in (("7", "24"), ("24", "7")):
+        spoken = f"{say_number(top)} {say_number(bottom)}"
+    elif portion and top == "1" and bottom in ("2", "4"):
+        spoken = "yarım" if bottom == "2" else "çeyrek"
+    elif cursor.cue_before("pressure", 5) or cursor.follow(1).low == "mmhg":
+        spoken = f"{attach(say_number(top), 'e')} {say_number(bottom)}"
+    return _with_unit(cursor, spoken, "fraction", count, glued)
+
+
+def pair(cursor: Cursor, token: Token) -> Reading | None:
+    """Scores, ratios and seasons. A rising pair with nothing to mark it as one of these is left to be a range."""
+    text, count = token.core, 1
+    if text.isdigit() and cursor.follow(1).core == "-":
+        text, count = f"{text}-{cursor.follow(2).core}", 3
+    match = re.fullmatch(r"(\d{1,6}|\d+\.\d{3})([-:])(\d{1,6}|\d+\.\d{3})", text)
+    if match is None:
+        return None
+    left, right = say_number(match[1]), say_number(match[3])
+    first, second = int(match[1].replace(".", "")), int(match[3].replace(".", ""))
+    if count == 3 and cursor.follow(3).core == "=":
+        return Reading(f"{left} eksi {right}", "arithmetic", 3)
+    played = cursor.cue_before("sport", 8) or cursor.cue_after("sport", 2, count - 1)
+    if match[2] == ":" and not played:
+        return Reading(f"{attach(left, 'e')} {right}", "ratio")
+    if is_measure(cursor.follow(count)) or (first < second and cursor.cue_after("between", skip=count - 1)):
+        return None
+    season = first > 1000 and second in (first + 1, (first + 1) % 100)
+    if first > 200 and not season and (first < second or cursor.cue_before("era")):
+        return None
+    if not (season or played or first >= second):
+        return None
+    # "yirmi beş" would be heard as one number.
+    joint = ", " if first and first % 10 == 0 and second < first else " "
+    return Reading(left + joint + right, "years" if season else "score", count)
+
+
+def arithmetic(cursor: Cursor, token: Token) -> Reading | None:
+    text = re.sub("[⁰¹²³⁴-⁹⁻]+$", lambda power: "^" + power[0].translate(_SUPERSCRIPTS), token.core)
+    if text != token.core and not token.core.rstrip("⁰¹²³⁴⁵⁶⁷⁸⁹⁻")[-1:].isdigit():
+        text = token.core
+    match = re.fullmatch(rf"(-?{NUMBER}(?:[-+xX×*/÷=^]-?{NUMBER})+)([^\W\d].*)?", text)
+    if match is None or not re.search("[+xX×*÷=^]", match[1]):
+        return None
+    parts = re.findall(rf"{NUMBER}|.", match[1])
+    spoken = " ".join(_OPERATORS.get(part) or say_number(part) for part in parts)
+    return _with_unit(cursor, spoken, "arithmetic", 1, match[2] or "")

@@ -1,0 +1,81 @@
+"""Ordinals against sentence-final dots, list numbers, and Roman numerals."""
+
+import re
+
+from avaz.text import numerals
+from avaz.text.suffixes import attach
+from avaz.text.tables import stems, words
+from avaz.text.tokens import Cursor, Reading, Token
+
+
+def _names_something(cursor: Cursor) -> bool:
+    """Whether capitalised words after the dot are a name, as in "35. İstanbul Film Festivali"."""
+    first = cursor.peek(1)
+    if first.low in words("opener") or first.opens_line or cursor.previous().startswith(stems("label")):
+        return False
+    return first.core[:1].isupper() and cursor.follow(2).core[:1].isupper() and not cursor.follow(2).suffix
+
+
+def _is_ordinal(cursor: Cursor, token: Token) -> bool:
+    if token.trail[:2] in (".,", ".-"):
+        return True
+    if token.trail != ".":
+        return False
+    following = cursor.peek(1)
+    if following.lead or not following.core:
+        return False
+    if (
+        following.core[0].islower()
+        or following.core in ("-", "/")
+        or (following.core.isdigit() and following.trail[:1] == ".")
+    ):
+        return len(token.core) <= 4 or following.low.startswith(stems("ranked"))
+    if len(token.core) > 3 and token.core.isdigit():
+        return following.low.startswith(("sok", "sk", "cad", "cd"))
+    if following.low in words("ruler") or following.low.startswith(stems("ranked")):
+        return not cursor.previous().startswith(stems("label")) or token.glued
+    return _names_something(cursor)
+
+
+def numbered(cursor: Cursor, token: Token) -> Reading | None:
+    core = token.core
+    if match := re.fullmatch(r"(\d+)\.?-(\d+)", core):
+        if token.trail == "." and cursor.peek(1).low.startswith(stems("ranked")) and cursor.dot_inside_sentence():
+            return Reading(f"{numerals.ordinal(match[1])} ila {numerals.ordinal(match[2])}", "ordinal", takes_dot=True)
+    elif match := re.fullmatch(r"(\d+)\.?'?([ıiuü]?nc[ıiuü]\w*)", token.low):
+        return Reading(attach(numerals.cardinal(match[1]), match[2]), "ordinal")
+    elif re.fullmatch(r"\d+\.", core) and token.suffix:  # "2.'si"
+        return Reading(numerals.ordinal(core[:-1]), "ordinal")
+    elif re.fullmatch(r"[1-9]\d{0,2}\.000", core) and token.trail == "." and cursor.dot_inside_sentence():
+        return Reading(numerals.ordinal(core.replace(".", "")), "ordinal", takes_dot=True)
+    if not core.isdigit() or token.suffix:
+        return None
+    if token.opens_line and len(core) <= 2 and token.trail in (".", ")", ".)", "-") and cursor.peek(1).core:
+        following = cursor.peek(1)
+        in_list = cursor.list_number > 0 and int(core) == cursor.list_number + 1
+        starts_list = not following.core[0].islower() and not following.low.startswith(stems("ranked_title"))
+        named = following.low in words("ruler") or (core != "1" and token.trail == "." and _names_something(cursor))
+        if in_list or token.trail != "." or (starts_list and not named):
+            return Reading(numerals.cardinal(core) + ",", "list number", takes_dot=True)
+    if token.trail[:1] == "." and _is_ordinal(cursor, token):
+        return Reading(numerals.ordinal(core), "ordinal", takes_dot=True)
+    return None
+
+
+def roman(cursor: Cursor, token: Token) -> Reading | None:
+    core = token.core
+    if not re.fullmatch(r"[IVXLCDM]+(?:\.?-[IVX]+)?", core):
+        return None
+    values = [str(numerals.roman(part)) for part in re.split(r"\.?-", core)]
+    labelled = cursor.previous() in words("numbered")
+    common = re.fullmatch(r"[-.IVX]+|(?:XL|L)[IVX]+|M[CM][CDILMVX]{2,}", core) is not None
+    if "0" in values or not (common or (labelled and len(core) > 1)):
+        return None
+    if token.trail[:1] == "." and not labelled and (following := cursor.peek(1)).core:
+        known = following.low in words("ruler") or following.low.startswith(stems("ranked"))
+        if known or core not in ("V", "X") or cursor.dot_inside_sentence():
+            return Reading(" ila ".join(map(numerals.ordinal, values)), "Roman numeral", takes_dot=True)
+    alone = core == "I" and token.opens_line and not cursor.peek(1).core
+    if labelled or alone or (len(core) > 1 and core != "XXX") or token.suffix[1:3] == "nc":
+        return Reading(" ila ".join(map(numerals.cardinal, values)), "Roman numeral")
+    return None
