@@ -1,9 +1,12 @@
 import os
 import shutil
+import tempfile
 
 import pytest
 
-# No test may see the developer's own choice of voice.
+# No test may reach the real Hub, or see the developer's own voices. Those that mock the Hub undo this.
+_voices = tempfile.TemporaryDirectory(prefix="avaz-voices-")
+os.environ |= {"AVAZ_HOME": _voices.name, "HF_HUB_OFFLINE": "1"}
 os.environ.pop("AVAZ_VOICE", None)
 
 

@@ -115,8 +115,6 @@ def _count_one(address: Int) -> None:
 def _relax(beside: Int) -> None:
     if TARGET.x86:
         beside.call("llvm.x86.sse2.pause", ir.VoidType())
-    else:
-        beside.call("llvm.aarch64.hint", ir.VoidType(), I32(1))
 
 
 @emitted("int")

@@ -94,7 +94,7 @@ class Network:
                 for i, stage in enumerate(self._stages):
                     tile = self._tiles[i] * team
                     calls, rows = stage.plan(
-                        progress[i], rows, workspace, final=final, tile=tile, into=i, reader=readers[i]
+                        progress[i], rows, workspace, final=final, tile=tile, into=i % 2, reader=readers[i]
                     )
                     planned.append(calls)
                 yield np.concatenate(planned), workspace
