@@ -1,5 +1,6 @@
 """Users' text files, in the encodings that Turkish is saved in."""
 
+import math
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -11,16 +12,18 @@ from avaz.text import Lexicon
 LexiconSource = Lexicon | Mapping[str, str] | str | os.PathLike[str]
 
 # Unrestricted, the detector takes most short Turkish files for another language's code page.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1254"]
+# They are in order of proof: valid UTF-8 is UTF-8, however odd the detector finds its characters.
+_ENCODINGS = ["utf_8", "utf_16", "cp1254"]
 
 
 def decode_text(data: bytes, source: str) -> str:
     """Decode UTF-8, UTF-16 or Windows-1254. `source` names the bytes in the error."""
     from charset_normalizer import from_bytes
 
-    match = from_bytes(data, cp_isolation=_ENCODINGS).best()
-    if match is None:
-        raise InputError(f"{source} is not text in UTF-8, UTF-16 or Windows-1254. Save it as UTF-8.")
+    matches = from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
+    match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
+    if match is None or "\0" in str(match):
+        raise InputError(f"{source} is not text in UTF-8, Windows-1254 or UTF-16 with a mark. Save it as UTF-8.")
     return str(match)
 
 

@@ -142,6 +142,7 @@ class Interpreter:
         if not stop.endswith((".", "!", "?")):
             return False
         # After a quotation, an ellipsis or a line of dialogue, "dedi" may carry the sentence on.
-        if stop != trail or stop.endswith("..") or (last.in_dialogue and stop[-1] != "."):
+        after_number = stop == "." and last.core[-1:].isdigit()
+        if stop != trail or after_number or stop.endswith("..") or (last.in_dialogue and stop[-1] != "."):
             return not self._cursor.peek(count).core[:1].islower()
         return True

@@ -155,6 +155,8 @@ def amount(cursor: Cursor, token: Token) -> Reading | None:
         scale, rest = table("scales").get(lower(rest)) or {"K": "bin", "M": "milyon", "B": "milyar"}[rest.upper()], ""
     elif rest[:1] == "/" and prefix:
         measure = unit(prefix + rest)
+    elif rest[:1] == "/" and lower(rest[1:]) in table("rates"):
+        measure = Unit("", before=table("rates")[lower(rest[1:])])
     elif rest and not plus and (rest not in ("A", "K", "N") or cursor.cue_before("physics", 8)):
         measure = unit(rest)
     if rest and not plus and measure is None:
@@ -172,6 +174,8 @@ def amount(cursor: Cursor, token: Token) -> Reading | None:
     if low is None or (second and high is None):
         return None
 
+    if not (measure or prefix) and cursor.peek(count - 1).trail == '"' and cursor.peek(count).low in words("screen"):
+        measure = Unit("inç")
     measured = bool(measure or prefix or scale)
     said = [_BOUNDS.get(bound, "")]
     if measure and measure.before != cursor.previous():

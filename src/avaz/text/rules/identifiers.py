@@ -100,7 +100,10 @@ def code(cursor: Cursor, token: Token) -> Reading | None:
     ):
         return None
     named = cursor.cue_before("secret", 3) or cursor.cue_after("secret", 2, count - 1) or cursor.last.core[:2] == "**"
+    named = named or cursor.previous() == "kod" or cursor.cue_after("ending", 2, count - 1)
+    named = named or (cursor.previous() == "sonu" and cursor.follow(count).low in ("olan", "ile"))
     if size > 4 and (len(parts) != 2 or count == 2 or size > 8):
+        named = named or cursor.previous() in words("owner")
         named = named or cursor.cue_before("identifier", 2) or cursor.cue_after("identifier", 1, count - 1)
         unlike_a_value = (size >= 10 and not token.core.endswith("000")) or token.core[0] in "0#"
         named = named or (count == 1 and len(parts) != 2 and unlike_a_value)

@@ -36,7 +36,18 @@ def symbol(cursor: Cursor, token: Token) -> Reading | None:
             return Reading("çarpı" if core == "*" else "bölü", "arithmetic")
         if between_numbers and cursor.follow(2).core == "=":
             return Reading("eksi", "arithmetic")
+        measured = cursor.last.core and unit(cursor.last.core)
+        if (
+            core == "-"
+            and measured
+            and cursor.follow(1).core[:1].isdigit()
+            and cursor.follow(2).core == cursor.last.core
+        ):
+            return Reading("ila", "range")
         return Reading("" if core == "*" else ",", "punctuation")
+    if core in (">", "→", "->", "=>", ">>"):
+        compares = core == ">" and (cursor.follow(1).core[:1].isdigit() or len(cursor.last.core) == 1)
+        return Reading("büyüktür", "arithmetic") if compares else Reading(",", "punctuation")
     if match := re.fullmatch(r"(AB|A|B|O)?(?:R[hH]|rh) ?\(?([-+])\)?", core):
         sign = "pozitif" if match[2] == "+" else "negatif"
         return Reading(f"{spell(match[1] or '')} re he {sign}".strip(), "blood group")
@@ -52,7 +63,7 @@ def _letters(text: str, after: str, in_code: bool) -> str:
     measure = unit(text) if after[-1:].isdigit() and (len(text) > 1 or text in "mg") else None
     if measure and (not in_code or text.islower() or measure.is_money):
         return measure.name
-    if in_code and text.isupper() and len(text) <= 3:
+    if in_code and text.isupper() and len(text) <= 3 and not (len(text) == 3 and lower(text) in words("short")):
         return spell(text)
     key = lower(text)
     known = table("weekdays").get(key) if text[0].isupper() else None

@@ -44,6 +44,12 @@ def numbered(cursor: Cursor, token: Token) -> Reading | None:
             return Reading(f"{numerals.ordinal(match[1])} ila {numerals.ordinal(match[2])}", "ordinal", takes_dot=True)
     elif match := re.fullmatch(r"(\d+)\.?'?([ıiuü]?nc[ıiuü]\w*)", token.low):
         return Reading(attach(numerals.cardinal(match[1]), match[2]), "ordinal")
+    elif match := re.fullmatch(r"(\d+)(/|\.(?=\d\d?$))(\d+)", core):  # "125/1. maddesi"
+        if token.trail == "." and cursor.dot_inside_sentence() and cursor.peek(1).low.startswith(stems("ranked")):
+            joint = "bölü" if match[2] == "/" else "nokta"
+            return Reading(
+                f"{numerals.cardinal(match[1])} {joint} {numerals.ordinal(match[3])}", "ordinal", takes_dot=True
+            )
     elif re.fullmatch(r"\d+\.", core) and token.suffix:  # "2.'si"
         return Reading(numerals.ordinal(core[:-1]), "ordinal")
     elif re.fullmatch(r"[1-9]\d{0,2}\.000", core) and token.trail == "." and cursor.dot_inside_sentence():

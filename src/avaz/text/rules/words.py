@@ -18,10 +18,15 @@ def _needs_context() -> frozenset[str]:
     return frozenset(form for name in _ABBREVIATIONS for form in table(name)) | words("standalone")
 
 
+def _dot_first_letter(low: str) -> str:
+    """Internet and Izmir start with an i; Isparta and Ilgaz don't."""
+    return "i" + low[1:] if re.match("ı(?:[^aıu]*[eiöüo]|n[stdf]|stanb|tal|slam|ran|span)", low) else low
+
+
 def _capitals(text: str) -> Reading:
     low = lower(text)
-    if "İ" not in text and re.search("[EÖÜ]", text) and "A" not in text:  # typed without the dotted İ
-        low = fold(text)
+    if text.isascii():  # perhaps typed without İ, and harmony wants an i after an e
+        low = re.sub("e[^aou]*", lambda run: run[0].replace("ı", "i"), _dot_first_letter(low))
     shaped = len(low) > 3 or re.fullmatch(f"[^{VOWELS}][{VOWELS}][^{VOWELS}]|[{VOWELS}][^{VOWELS}][{VOWELS}]", low)
     vowels = sum(letter in VOWELS for letter in low)
     if low in words("short") or (shaped and is_pronounceable(low)) or (len(low) > 5 and vowels > 1):
@@ -50,8 +55,8 @@ def say_word(text: str) -> Reading:
         return Reading(" ".join(say_word(part).spoken for part in parts), "mixed case", doubtful=True)
     if re.fullmatch("[b-df-hj-np-tv-zçğş]{2,5}", low) and not re.fullmatch(r"h+m+|m+|ş+t*|[hp]+[şs]+t*|br+", low):
         return Reading(spell(low), "letters", doubtful=True)
-    if re.match("I(?:[^aıu]*[eiöüo]|n[stdf]|stanb|tal|slam|ran|span)", text):  # Internet, Izmir
-        low = "i" + low[1:]
+    if text[0] == "I":
+        low = _dot_first_letter(low)
     return Reading(low, "word", doubtful=re.search(_FOREIGN, low) is not None, inflected=True)
 
 
@@ -81,7 +86,8 @@ def word(cursor: Cursor, token: Token) -> Reading | None:
         return Reading(said, "foreign word") if said else None
     if len(core) == 1 and core.isupper() and token.trail == "." and cursor.peek(1).core[:1].isupper():
         return Reading(spell(core), "initial", takes_dot=cursor.peek(1).low not in words("opener"))
-    if core == "x" and cursor.previous()[-1:].isdigit() and cursor.follow(1).core[:1].isdigit():
+    counted = any(word[-1].isdigit() for word in list(cursor.before)[-2:])
+    if core in "xX" and counted and cursor.follow(1).core[:1].isdigit():
         return Reading("çarpı", "arithmetic")
     if core.isupper() and token.low in words("short") and cursor.last.core.isupper():
         return _suffixed(Reading(token.low, "capitals", inflected=True), token)
@@ -113,13 +119,20 @@ def abbreviation(cursor: Cursor, token: Token) -> Reading | None:
         # These are also words or initials, so only a dot and what follows it show the abbreviation.
         said, _, needs = said.partition(", before ")
         following = cursor.peek(1).core[:1] if token.trail in (".", ":", ".:", "") else ""
-        if needs == "a number" and following.isdigit() and (token.trail or key == "no"):
+        marked = (dotted and token.core.islower()) if len(key) == 1 else (token.trail or key in ("no", "ms"))
+        if needs == "a door number":
+            needs, marked = "a number", cursor.cue_before("street", 6)
+        if needs == "a number" and following.isdigit() and marked:
             return Reading(said, "abbreviation", takes_dot=token.trail[:1] in (".", ":"))
+        if needs == "an example" and (cursor.dot_inside_sentence() or (dotted and token.lead)):
+            return Reading(said, "abbreviation", takes_dot=True)
         if needs == "a name" and dotted and following.isupper() and token.core[0].isupper():
             return Reading(said, "abbreviation", takes_dot=True)
         in_name = cursor.last.core[:1].isupper() or cursor.last.core[:1].isdigit()
         if not needs and (dotted or token.core[-1] == ".") and token.core[0].isupper() and in_name:
             return Reading(said, "abbreviation", takes_dot=dotted and bool(cursor.peek(1).core))
+    elif len(key) == 2 and token.core.isupper() and not dotted and key != "mö":
+        pass  # CD and SK are not streets
     elif said := table("titles").get(key):
         if key == "sn" and cursor.previous() in words("numeral"):
             said = "saniye"
