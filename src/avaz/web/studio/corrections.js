@@ -37,7 +37,7 @@ export class Corrections {
       event.preventDefault();
       void this.#submit();
     };
-    addEventListener("storage", ({ key }) => {
+    window.addEventListener("storage", ({ key }) => {
       if (!key?.endsWith("corrections")) return;
       this.#entries = stored();
       this.render();

@@ -8,7 +8,7 @@ import { decodeFile, withoutOuterMarks, wordAround } from "./text.js";
 
 // About an hour of speech, which the page holds in memory.
 const MAX_CHARACTERS = 50_000;
-const MAX_BYTES_PER_CHARACTER = 4;
+const MAX_FILE_BYTES = 4 * MAX_CHARACTERS;
 
 const field = part("text", HTMLTextAreaElement);
 const picker = part("file", HTMLInputElement);
@@ -28,13 +28,13 @@ export class Editor {
     picker.onchange = () => this.#open(picker.files?.[0]).finally(() => (picker.value = ""));
 
     const carriesFiles = (/** @type {DragEvent} */ event) => event.dataTransfer?.types.includes("Files");
-    addEventListener("dragover", (event) => {
+    window.addEventListener("dragover", (event) => {
       if (!carriesFiles(event)) return;
       event.preventDefault();
       document.body.classList.add("dropping");
     });
-    addEventListener("dragleave", (event) => event.relatedTarget || document.body.classList.remove("dropping"));
-    addEventListener("drop", (event) => {
+    window.addEventListener("dragleave", (event) => event.relatedTarget || document.body.classList.remove("dropping"));
+    window.addEventListener("drop", (event) => {
       document.body.classList.remove("dropping");
       if (!carriesFiles(event)) return;
       event.preventDefault();
@@ -97,11 +97,11 @@ export class Editor {
   /** @param {File | undefined} file */
   async #open(file) {
     if (!file) return;
-    if (file.size > MAX_BYTES_PER_CHARACTER * MAX_CHARACTERS && file.type.startsWith("text/")) return this.warnOfLength();
-    const bytes = await file.slice(0, MAX_BYTES_PER_CHARACTER * MAX_CHARACTERS).arrayBuffer().catch(() => null);
-    const text = bytes && decodeFile(new Uint8Array(bytes));
+    const whole = file.size <= MAX_FILE_BYTES;
+    const bytes = await file.slice(0, MAX_FILE_BYTES).arrayBuffer().catch(() => null); // a folder can't be read
+    const text = bytes && decodeFile(new Uint8Array(bytes), whole);
     if (text === null) return warn(say("notText", file.name));
-    if (bytes?.byteLength !== file.size) return this.warnOfLength();
+    if (!whole) return this.warnOfLength();
     const before = field.value;
     this.#replace(text);
     inform(say("opened", file.name), { label: say("undo"), run: () => this.#replace(before) });

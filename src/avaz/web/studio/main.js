@@ -33,7 +33,10 @@ let painting = false;
 const session = new Session(speaker, {
   onChange: paintSoon,
   onError: (error) => complain(error, listen),
-  onNothingToSay: () => warn(say("empty")),
+  onNothingToSay() {
+    showEditor();
+    warn(say("empty"));
+  },
 });
 const editor = new Editor((typing) => {
   session.discard();
@@ -255,7 +258,7 @@ part("lock-form", HTMLFormElement).onsubmit = (event) => {
   event.preventDefault();
   void load(part("key", HTMLInputElement).value.trim());
 };
-addEventListener("keydown", (event) => {
+window.addEventListener("keydown", (event) => {
   if (event.key !== "Enter" || !(event.ctrlKey || event.metaKey) || document.querySelector("dialog[open]")) return;
   event.preventDefault();
   toggle();

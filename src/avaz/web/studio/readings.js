@@ -21,7 +21,7 @@ const more = part("more", HTMLButtonElement);
 export function glossItem(written, spoken, onclick, remark) {
   const words = make("span", { lang: "tr", translate: false }, written, " ", make("i", {}, spoken));
   const button = make("button", { type: "button", onclick, ariaHasPopup: "dialog" }, words);
-  if (remark) button.prepend(make("small", {}, remark), " ");
+  if (remark) button.append(" ", make("small", {}, remark));
   return make("li", {}, button);
 }
 

@@ -12,6 +12,8 @@ export class Session {
   #listener;
   #player = new Player();
   #going = false;
+  /** False before a take is first played, and again at its end. */
+  #begun = false;
   #restsAt = 0;
   /** @type {number | undefined} A place in the text to go to, once it has been spoken. */
   #wanted;
@@ -32,7 +34,7 @@ export class Session {
 
   get state() {
     if (this.#going) return this.#player.dry || this.#wanted !== undefined ? "waiting" : "playing";
-    return this.#restsAt || this.#wanted ? "paused" : "idle";
+    return this.#begun ? "paused" : "idle";
   }
 
   get seconds() {
@@ -73,12 +75,13 @@ export class Session {
   discard() {
     this.recording?.cancel();
     this.recording = this.#wanted = undefined;
+    this.#begun = false;
     this.#rest(0);
   }
 
   play() {
     if (this.#going) return;
-    this.#going = true;
+    this.#going = this.#begun = true;
     if (this.recording && this.#wanted === undefined) this.#player.play(this.recording, this.#restsAt);
     this.#advance();
   }
@@ -89,17 +92,24 @@ export class Session {
 
   /** @param {number} seconds */
   seek(seconds) {
-    if (!this.recording) return;
-    this.#wanted = undefined;
-    this.#restsAt = Math.max(0, Math.min(seconds, this.recording.seconds));
-    if (this.#going) this.#player.play(this.recording, this.#restsAt);
-    this.#advance();
+    this.#begun = true;
+    this.#goTo(seconds);
   }
 
   /** @param {number} offset In the text, in UTF-16 units. */
   seekText(offset) {
     this.#player.stop();
+    this.#begun = true;
     this.#wanted = offset;
+    this.#advance();
+  }
+
+  /** @param {number} seconds */
+  #goTo(seconds) {
+    if (!this.recording) return;
+    this.#wanted = undefined;
+    this.#restsAt = Math.max(0, Math.min(seconds, this.recording.seconds));
+    if (this.#going) this.#player.play(this.recording, this.#restsAt);
     this.#advance();
   }
 
@@ -108,13 +118,16 @@ export class Session {
     const wanted = this.#wanted;
     if (recording && wanted !== undefined) {
       const stop = recording.stops.find(({ to }) => to > wanted);
-      if (stop && stop.start <= recording.seconds) return this.seek(wanted ? stop.start : 0);
+      if (stop && stop.start <= recording.seconds) return this.#goTo(stop.start);
       // A take that broke off keeps the place, for another try.
       if (recording.failed) return this.#rest(0);
-      if (recording.ended) return this.seek(recording.stops.at(-1)?.start ?? 0);
+      if (recording.ended) return this.#goTo(recording.stops.at(-1)?.start ?? 0);
     } else if (recording && this.#going) {
       this.#player.feed();
-      if (recording.ended && this.#player.dry) return this.#rest(recording.failed ? this.seconds : 0);
+      if (recording.ended && this.#player.dry) {
+        this.#begun = recording.failed;
+        return this.#rest(recording.failed ? this.seconds : 0);
+      }
     }
     this.#listener.onChange();
   }

@@ -2,7 +2,7 @@
 
 import { keep, recall } from "./store.js";
 
-export const SAMPLE = `Merhaba! Ben avaz. Türkçeyi yazıldığı gibi değil, söylendiği gibi okurum.
+export const SAMPLE = `Merhaba! Ben avaz. Sayıları, tarihleri ve kısaltmaları sizin okuduğunuz gibi okurum.
 
 Vapur 15 Ekim 2026 Perşembe günü saat 14:30'da kalkıyor. Bilet 27,50 TL, hava 21 °C. Dr. Ayşe sizi 3. iskelede bekliyor.`;
 
@@ -75,7 +75,7 @@ const tr = {
 /** @type {typeof tr} */
 const en = {
   title: "avaz · Turkish speech",
-  tagline: "Write Turkish, and hear it.",
+  tagline: "Turkish, read aloud.",
   otherLanguage: "Türkçe",
   darkTheme: "Dark theme",
   text: "Text",

@@ -30,9 +30,10 @@ export function withoutOuterMarks(text) {
 /**
  * UTF-8, UTF-16 or Windows-1254, which are what Turkish is saved in. Browsers have no detector to call.
  * @param {Uint8Array} bytes
+ * @param {boolean} whole False for a file's start, which may end inside a letter.
  * @returns {string | null} Null for a file that is not text.
  */
-export function decodeFile(bytes) {
+export function decodeFile(bytes, whole) {
   const zero = bytes.indexOf(0);
   let encodings = ["utf-8", "windows-1254"];
   if (bytes[0] === 0xff && bytes[1] === 0xfe) encodings = ["utf-16le"];
@@ -40,7 +41,7 @@ export function decodeFile(bytes) {
   else if (zero >= 0) encodings = [zero % 2 ? "utf-16le" : "utf-16be"];
   for (const encoding of encodings) {
     try {
-      const text = new TextDecoder(encoding, { fatal: true }).decode(bytes);
+      const text = new TextDecoder(encoding, { fatal: true }).decode(bytes, { stream: !whole });
       return /^%PDF-|^\{\\rtf|[\0-\x08\x0e-\x19]/.test(text) ? null : text;
     } catch {
       continue;

@@ -24,7 +24,7 @@ export class Waveform {
     part("clock", HTMLElement).append(elapsed, whole);
     slider.oninput = () => onSeek(slider.valueAsNumber);
     slider.onpointerdown = () => (this.#dragging = true);
-    for (const type of ["pointerup", "pointercancel"]) addEventListener(type, () => (this.#dragging = false));
+    for (const type of ["pointerup", "pointercancel"]) window.addEventListener(type, () => (this.#dragging = false));
     slider.onkeydown = (event) => {
       const step = KEY_SECONDS[event.key];
       if (!step) return;
