@@ -103,7 +103,9 @@ class Batch:
         try:
             self._database.execute("UPDATE rows SET folded_file = ? WHERE line = ?", (_folded(name), row.line))
         except sqlite3.IntegrityError:
-            (first,) = self._database.execute("SELECT line FROM rows WHERE folded_file = ?", (_folded(name),)).fetchone()
+            (first,) = self._database.execute(
+                "SELECT line FROM rows WHERE folded_file = ?", (_folded(name),)
+            ).fetchone()
             raise InputError(f"Line {first} has taken the file name {name} (case aside). Change the id.") from None
         check_text(row.text)
         speed, seed = speed_and_seed(row, self._settings.speed, self._settings.seed)

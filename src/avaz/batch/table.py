@@ -102,9 +102,7 @@ def _header(records: Iterable[Record], columns: Columns) -> _Header | None:
 
 def _places(cells: Iterable[str], columns: Columns) -> dict[str, int]:
     names = [folded(cell) if len(cell) < 100 else "" for cell in cells]
-    return {
-        field: names.index(name) for field, wanted in columns.items() for name in reversed(wanted) if name in names
-    }
+    return {field: names.index(name) for field, wanted in columns.items() for name in reversed(wanted) if name in names}
 
 
 def _rows(records: Iterator[Record], columns: Columns, path: Path, id_column: str | None) -> Iterator[Row]:

@@ -24,7 +24,9 @@ def open_sheets(path: Path, wanted: str | None) -> Iterator[dict[str, Callable[[
     """The visible sheets, or the one that is wanted, each as a function that reads it from the top."""
     with open_archive(path) as archive, warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="openpyxl")  # about features that it wouldn't be able to save
-        check_unpacked(path, sum(item.file_size for item in archive.infolist() if "Strings" in item.filename), MAX_BYTES)
+        check_unpacked(
+            path, sum(item.file_size for item in archive.infolist() if "Strings" in item.filename), MAX_BYTES
+        )
         try:
             with closing(openpyxl.load_workbook(path, read_only=True, data_only=True, keep_links=False)) as book:
                 sheets = [
@@ -33,7 +35,9 @@ def open_sheets(path: Path, wanted: str | None) -> Iterator[dict[str, Callable[[
                     if (sheet.sheet_state == "visible" if wanted is None else sheet.title.lower() == wanted.lower())
                 ]
                 if not sheets:
-                    raise InputError(f"{path} has no sheet {wanted or 'on show'}. It has: {', '.join(book.sheetnames)}.")
+                    raise InputError(
+                        f"{path} has no sheet {wanted or 'on show'}. It has: {', '.join(book.sheetnames)}."
+                    )
                 yield {sheet.title: partial(_records, sheet) for sheet in sheets}
         except InputError:
             raise

@@ -82,7 +82,9 @@ class Journal:
         if path.is_symlink():  # writing through it could leave the folder
             path.unlink()
         with atomic_path(path) as temporary:
-            self.database.execute("REPLACE INTO unfinished (rowid, name) VALUES (1, ?)", (self._beside(path, temporary),))
+            self.database.execute(
+                "REPLACE INTO unfinished (rowid, name) VALUES (1, ?)", (self._beside(path, temporary),)
+            )
             yield temporary
             written = temporary.stat()
             self.database.execute(

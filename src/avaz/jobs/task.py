@@ -3,7 +3,7 @@
 import hashlib
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass
 from functools import lru_cache
 from typing import Generic, TypeVar
@@ -49,9 +49,13 @@ def speech_key(voice: Voice, pieces: Iterable[Piece], *settings: object) -> str:
 def pieces_of(text: str, voice: Voice, speed: float, lexicon: Lexicon | None) -> list[Piece]:
     """What the engine will hand to the voice."""
     reader = Reader(alphabet=_alphabet(voice), max_letters=int(LETTERS_PER_PIECE * speed), lexicon=lexicon)
+    return list(read_pieces(reader, text))
+
+
+def read_pieces(reader: Reader, text: str) -> Iterator[Piece]:
     reader.feed(text)
     reader.close()
-    return list(iter(reader.next_piece, None))
+    return iter(reader.next_piece, None)
 
 
 @lru_cache(maxsize=64)
