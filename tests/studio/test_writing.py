@@ -13,6 +13,8 @@ PROSE = "Iğdır'da “çığ” düştü…\nŞoför İsmail öğleyin 3 ÇÖĞ
 def test_readings_show_what_is_not_read_as_written(studio):
     studio.page.fill("#text", "😊 Saat 14:30'da 5 kg elma. Evet, 14:30'da.")
     expect(studio.page.locator("#readings i")).to_have_text(["on dört otuzda", "beş kilogram"])
+    studio.page.fill("#text", "😊 3. katta 3 oda")
+    expect(studio.page.locator("#readings li")).to_have_text(["3. üçüncü", "3 üç"])
     studio.page.fill("#text", "Işık söndü.")
     expect(studio.page.locator("#readings-note")).to_have_text("Everything will be read as it is written.")
 

@@ -26,7 +26,8 @@ export const speaker = {
   stream,
   readings: async (script, signal) => (await call("explain", "json", script, signal)).items,
   // A seed gives the same take again, which spares sending the audio back to be encoded.
-  audioFile: ({ order }, format) => call("speech", "blob", { ...order, format, sample_rate: SAMPLE_RATE, stream: false }),
+  audioFile: ({ order }, format) =>
+    call("speech", "blob", { ...order, format, sample_rate: SAMPLE_RATE, stream: false }),
   subtitleFile: ({ order, words }, format) => call("subtitles", "blob", { text: order.text, words, format }),
 };
 

@@ -65,7 +65,7 @@ export class Corrections {
   }
 
   render() {
-    const items = Array.from(this.#entries, ([written, spoken]) => glossItem(written, spoken, () => this.edit(written)));
+    const items = Array.from(this.#entries, ([word, spoken]) => glossItem(word, spoken, () => this.edit(word)));
     part("corrections", HTMLElement).replaceChildren(...items);
     part("own", HTMLElement).hidden = !items.length;
   }
@@ -79,7 +79,8 @@ export class Corrections {
     const entries = this.#others().set(written, tidy(spokenField.value));
     try {
       // One entry that avaz refuses would otherwise stop every later text.
-      await this.#speaker.readings({ text: written, lexicon: Object.fromEntries(entries) }, new AbortController().signal);
+      const script = { text: written, lexicon: Object.fromEntries(entries) };
+      await this.#speaker.readings(script, new AbortController().signal);
     } catch (error) {
       problem.textContent = describe(error);
       return;

@@ -34,6 +34,7 @@ const session = new Session(speaker, {
   onChange: paintSoon,
   onError: (error) => complain(error, listen),
   onNothingToSay() {
+    session.discard();
     showEditor();
     warn(say("empty"));
   },
@@ -265,7 +266,13 @@ window.addEventListener("keydown", (event) => {
 });
 view.onkeydown = (event) => {
   /** @type {Record<string, () => void>} */
-  const keys = { " ": toggle, ArrowLeft: () => step(-1), ArrowRight: () => step(1), Enter: correctChosen, Escape: edit };
+  const keys = {
+    " ": toggle,
+    ArrowLeft: () => step(-1),
+    ArrowRight: () => step(1),
+    Enter: correctChosen,
+    Escape: edit,
+  };
   const action = keys[event.key];
   if (!action || event.ctrlKey || event.metaKey || event.altKey || event.shiftKey) return;
   event.preventDefault();

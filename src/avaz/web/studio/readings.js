@@ -102,10 +102,13 @@ export class Readings {
     for (const reading of readings ?? []) {
       const spoken = withoutOuterMarks(reading.spoken);
       if (!spoken || !(reading.doubtful || differs(reading.written, spoken))) continue;
-      const key = `${reading.written}\0${spoken}`;
-      const row = rowOf.get(key) ?? this.#rows.push({ ...reading, spoken }) - 1;
-      rowOf.set(key, row);
       const [from = 0, to = 0] = reading.span.map((at) => offsets[at]);
+      // A span leaves out the dot, but "3" beside "üçüncü" would look like a mistake.
+      const dotted = reading.rule === "ordinal" && /^[\dA-Z]\.$/.test(script.text.slice(to - 1, to + 1));
+      const written = dotted ? `${reading.written}.` : reading.written;
+      const key = `${written}\0${spoken}`;
+      const row = rowOf.get(key) ?? this.#rows.push({ ...reading, written, spoken }) - 1;
+      rowOf.set(key, row);
       this.#places.push({ from, to, row });
     }
     this.render();

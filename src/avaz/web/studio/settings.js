@@ -39,7 +39,8 @@ export class Settings {
   /** @param {import("./speaker.js").Voice[]} voices */
   offer(voices) {
     const chosen = recall("localStorage", "voice");
-    voice.replaceChildren(...voices.map(({ id, name }) => make("option", { value: id, selected: id === chosen }, name)));
+    const options = voices.map(({ id, name }) => make("option", { value: id, selected: id === chosen }, name));
+    voice.replaceChildren(...options);
   }
 
   /** Nothing if the seed is not valid, which the browser then points out. */

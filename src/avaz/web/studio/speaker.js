@@ -1,5 +1,5 @@
 // The one interface through which the studio speaks. `backend.js` supplies it: `export const speaker`.
-// Every span counts code points, as Python does. Every method rejects with a `SpeakerError`, or with the signal's reason.
+// Every span counts code points, as Python does. Methods reject with a `SpeakerError` or the signal's reason.
 
 /** @typedef {[start: number, end: number]} Span */
 

@@ -7,7 +7,7 @@ import { differs, withoutOuterMarks, wordAround } from "./text.js";
 /** @import {Stop} from "./recording.js" */
 
 // To the end of a line, or in a very long one to the end of a sentence or word.
-const PASSAGE = /[^]{1,1000}(?:[^\n]{0,3000}(?:\n|$)|[^\n]{0,1000}?[.!?…] |\S{0,100} ?)/gu;
+const PASSAGE = /[^]{1,1000}(?:[^\n]{0,3000}(?:\n|$)|[^\n]{0,1000}?[.!?…] (?=\p{Lu})|\S{0,100} ?)/gu;
 const HANDS_OFF_MS = 4000;
 
 const view = part("transcript", HTMLElement);

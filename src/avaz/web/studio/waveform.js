@@ -6,6 +6,7 @@ import { SAMPLES_PER_PEAK } from "./recording.js";
 /** @import {Recording} from "./recording.js" */
 
 const BAR_PITCH = 5;
+const MOST_PEAKS_PER_BAR = 40; // averaged over much longer, all speech is equally loud
 /** @type {Record<string, number>} */
 const KEY_SECONDS = { ArrowLeft: -5, ArrowDown: -5, ArrowRight: 5, ArrowUp: 5, PageDown: -30, PageUp: 30 };
 
@@ -69,7 +70,7 @@ export class Waveform {
     const perBar = (total * (recording?.sampleRate ?? 0)) / SAMPLES_PER_PEAK / count;
     const levels = Array.from({ length: count }, (_, bar) => {
       const from = Math.floor(bar * perBar);
-      const own = peaks.slice(from, Math.max(from + 1, Math.floor((bar + 1) * perBar)));
+      const own = peaks.slice(from, from + Math.min(Math.ceil(perBar), MOST_PEAKS_PER_BAR));
       return own.reduce((sum, peak) => sum + peak, 0) / (own.length || 1);
     });
     const middle = wave.clientHeight / 2;
