@@ -100,9 +100,10 @@ def test_endless_text_is_read_lazily_and_dropped_with_its_stream(tts):
     pulled = itertools.count()
     stream = tts.stream(f"Bu {next(pulled)} numaralı cümle. " for _ in itertools.count())
     next(stream)
-    eventually(lambda: stream._request.text_waits and not tts._engine._scheduler.has_work())
+    request = stream._request
+    eventually(lambda: request.text_waits and not tts._engine._scheduler.has_work())
     assert next(pulled) < engine.MAX_WAITING_FRAGMENTS + 10
-    assert sum(len(delivery.audio) for delivery in list(stream._request.outbox)) / 48000 < 8
+    assert sum(len(delivery.audio) for delivery in list(request.outbox)) / 48000 < 8
     del stream
     gc.collect()
     eventually(lambda: tts.open_requests == 0)

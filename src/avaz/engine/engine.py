@@ -8,7 +8,7 @@ from collections.abc import Callable
 from functools import partial
 
 from avaz.backends.base import Backend
-from avaz.engine.request import Delivery, Request
+from avaz.engine.request import Delivery, Passage, Request
 from avaz.engine.scheduler import Job, Scheduler, Ticket
 from avaz.errors import AvazError, BusyError
 from avaz.speech import Samples
@@ -37,7 +37,7 @@ class Engine:
         self._requests: dict[Ticket, Request] = {}
         self._invitations: deque[Callable[[], None]] = deque()
         self._threads: list[threading.Thread] = []
-        self._busy = 0
+        self._busy = 0  # threads that are running jobs; reading a piece takes too little time to count
 
     @property
     def open_requests(self) -> int:
@@ -129,12 +129,12 @@ class Engine:
     def available(self) -> int:
         with self._changed:
             spare = self.backend.workers - self._busy
-            return 1 if not spare or self._scheduler.has_work() else 1 + spare
+            return 1 if not spare or self._scheduler.runnable() else 1 + spare
 
     def run(self, work: Callable[[int], None], members: int) -> None:
         if members > 1:
             with self._changed:
-                self._invitations.extend(partial(work, member) for member in range(1, members))
+                self._invitations = deque(partial(work, member) for member in range(1, members))
                 self._changed.notify(members - 1)
         work(0)
 
@@ -150,15 +150,14 @@ class Engine:
                 self._changed.wait()
             if not choice:
                 turn = self._invitations.popleft()
+            elif isinstance(choice, Ticket):
+                turn = partial(self._read, self._requests[choice], choice)
             else:
                 self._busy += 1
-                self._invitations.clear()  # or they would pile up while every thread has work of its own
-                if isinstance(choice, Ticket):
-                    turn = partial(self._read, self._requests[choice], choice)
-                else:
-                    turn = partial(self._advance, [(self._requests[job.ticket], job) for job in choice])
-                if self._busy < self.backend.workers and self._scheduler.has_work():
-                    self._changed.notify()
+                batch = [(self._requests[job.ticket], job) for job in choice]
+                turn = partial(self._advance, batch, [request.passages[job] for request, job in batch])
+            if choice and self._busy < self.backend.workers and self._scheduler.has_work():
+                self._changed.notify()
         turn()
         return True
 
@@ -174,7 +173,6 @@ class Engine:
         except Exception as error:
             self.fail(request, error)
         with self._changed:
-            self._busy -= 1
             if request.ended:
                 return
             if passage is None:
@@ -189,10 +187,9 @@ class Engine:
                 request.text_waits = False
                 request.wake()
 
-    def _advance(self, batch: list[tuple[Request, Job]]) -> None:
+    def _advance(self, batch: list[tuple[Request, Job]], passages: list[Passage]) -> None:
         made = []
         try:
-            passages = [request.passages[job] for request, job in batch]
             self.backend.advance([passage.take for passage in passages], self)
             made = [passage.collect() for passage in passages]
         except Exception as error:
@@ -225,5 +222,6 @@ class Engine:
         if (ticket := self._tickets.pop(request, None)) is not None:
             del self._requests[ticket]
             self._scheduler.remove(ticket)
+        request.passages.clear()
         request.on_end()
         request.wake()

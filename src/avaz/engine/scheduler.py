@@ -67,7 +67,7 @@ class Scheduler:
 
     def choose(self, now: float) -> Ticket | list[Job]:
         """A ticket whose next piece should be read, or else the jobs to run together. Empty if there is no work."""
-        jobs = nsmallest(self.batch_size, self._runnable(), key=lambda job: self._rank(job.ticket, job.due, now))
+        jobs = nsmallest(self.batch_size, self.runnable(), key=lambda job: self._rank(job.ticket, job.due, now))
         wanting = [ticket for ticket in self._tickets if self._wants_piece(ticket)]
         if wanting:
             ticket = min(wanting, key=lambda ticket: self._rank(ticket, ticket.due, now))
@@ -81,7 +81,7 @@ class Scheduler:
         return jobs
 
     def has_work(self) -> bool:
-        return any(map(self._wants_piece, self._tickets)) or bool(self._runnable())
+        return any(map(self._wants_piece, self._tickets)) or bool(self.runnable())
 
     def piece_read(self, ticket: Ticket) -> Job:
         ticket.reading, ticket.has_text = False, True
@@ -132,7 +132,7 @@ class Scheduler:
     def _ahead(self, ticket: Ticket) -> float:
         return LIVE_AHEAD if ticket.pace is Pace.LIVE else BULK_AHEAD * self.in_flight(ticket)
 
-    def _runnable(self) -> list[Job]:
+    def runnable(self) -> list[Job]:
         return [
             job
             for ticket in self._tickets

@@ -1,6 +1,7 @@
 """Runs takes on the kernels, a few milliseconds at a time."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,11 +9,12 @@ from avaz.backends.base import Crew, Take, run_alone
 from avaz.backends.cpu import calls
 from avaz.backends.cpu.lower import Lowering
 from avaz.backends.cpu.memory import Workspaces
-from avaz.backends.cpu.network import Network, Work, make_generator, trace_generator
+from avaz.backends.cpu.network import Chunk, Network, Team, Work, make_generator, trace_generator
 from avaz.backends.cpu.precision import choose_layers, remembered_layers
 from avaz.backends.cpu.program import Program
 from avaz.backends.cpu.target import LANES, TARGET, usable_cores
 from avaz.models.ema import EmaModel
+from avaz.models.ema.timeline import Timeline
 from avaz.speech import Samples
 
 STEP_COST = 30_000_000 * LANES  # about 5 ms of one core: the longest that a newcomer waits for it
@@ -49,24 +51,33 @@ class CpuBackend:
     def advance(self, takes: Sequence[Take], crew: Crew) -> None:
         for take in takes:
             take.progress = take.progress or _Speaking(self._network, self._generator, take)
-            take.progress.advance(crew, min(self._members, crew.available()))
+            take.progress.advance(take, crew, min(self._members, crew.available()))
 
 
 class _Speaking:
     def __init__(self, network: Network, generator: Program, take: Take) -> None:
-        self._members = 1
-        self._work = network.speak(take, generator, lambda: self._members)
+        self._team = Team()
+        # A copy: with no cycle back to the take, a cancelled one gives up its memory at once.
+        self._items = network.speak(replace(take), generator, self._team)
         self._unfinished: Work | None = None
 
-    def advance(self, crew: Crew, members: int) -> None:
-        self._members, budget = members, STEP_COST * members
-        while work := self._unfinished or next(self._work):
-            if budget <= 0:
-                self._unfinished = work
-                return
-            planned, workspace = work
-            costs = np.cumsum(planned[:, calls.COST])
-            count = min(len(planned), int(np.searchsorted(costs, budget)) + 1)
-            calls.run(planned[:count], workspace, crew, members)
-            budget -= int(costs[count - 1])
-            self._unfinished = (planned[count:], workspace) if count < len(planned) else None
+    def advance(self, take: Take, crew: Crew, members: int) -> None:
+        """Go on until there is new audio, or the step's share of work is done."""
+        self._team.members, budget = members, STEP_COST * members
+        while True:
+            item, self._unfinished = self._unfinished or next(self._items), None
+            match item:
+                case Timeline():
+                    take.word_frames = item.word_frames.tolist()
+                case Chunk(audio, final):
+                    take.audio += [audio] if len(audio) else []
+                    take.finished, take.progress = final, None if final else self
+                    return
+                case Work(planned, workspace):
+                    costs = np.cumsum(planned[:, calls.COST])
+                    count = min(len(planned), int(np.searchsorted(costs, budget)) + 1)
+                    calls.run(planned[:count], workspace, crew, members)
+                    budget -= int(costs[count - 1])
+                    if count < len(planned):
+                        self._unfinished = Work(planned[count:], workspace)
+                        return

@@ -4,7 +4,6 @@ import ctypes
 import sys
 from collections.abc import Callable
 from functools import cache
-from typing import Any
 
 import numpy as np
 from llvmlite import ir
@@ -13,7 +12,7 @@ from numpy.typing import NDArray
 from avaz.backends.base import Crew
 from avaz.backends.cpu import native
 from avaz.backends.cpu.memory import LINE, Workspace, address, round_up
-from avaz.backends.cpu.simd import I8, I32, I64, Int, Variable, emitted, pointer, when
+from avaz.backends.cpu.simd import I8, I32, I64, Int, Variable, emitted, get, least, pointer, when
 from avaz.backends.cpu.target import TARGET
 
 ARGUMENTS = 14  # after part, parts and scratch
@@ -25,7 +24,8 @@ Calls = NDArray[np.int64]
 
 WORD = 2  # floats in an integer
 COUNTER_STRIDE = 2 * LINE  # processors fetch lines in pairs
-SPINS_BEFORE_YIELDING = 500
+SPINS_BEFORE_TAKING_OVER = 100
+SPINS_BEFORE_YIELDING = 2000
 FLUSH_DENORMALS = 0x8040
 
 
@@ -38,60 +38,64 @@ def callable_kernel(factory: native.Factory, parameters: int) -> Callable[..., i
 def run(calls: Calls, workspace: Workspace, crew: Crew, members: int) -> None:
     room = round_up(workspace.scratch_floats, COUNTER_STRIDE)
     scratch = workspace.buffer("scratch", room * members)
-    counters = np.zeros((members + 1) * COUNTER_STRIDE // WORD, np.int64)
+    counters = np.zeros(2 * members * COUNTER_STRIDE // WORD, np.int64)
     work, give_way = callable_kernel(run_calls, 8), _thread_yield()
-    # A member who comes late touches only the counters, which this closure keeps alive.
-    crew.run(
-        lambda member: work(
-            address(calls), len(calls), address(counters), member, members, address(scratch), room, give_way
-        ),
-        members,
-    )
+
+    def take_part(member: int) -> None:
+        # A member who comes late touches only the counters, which this closure keeps alive.
+        work(address(calls), len(calls), address(counters), member, members, address(scratch), room, give_way)
+
+    crew.run(take_part, members)
 
 
 @cache
 def _thread_yield() -> int:
-    function = ctypes.windll.kernel32.SwitchToThread if sys.platform == "win32" else ctypes.CDLL(None).sched_yield
+    if sys.platform == "win32":
+        function = ctypes.windll.kernel32.SwitchToThread
+    else:
+        function = ctypes.CDLL(None).sched_yield
     return ctypes.cast(function, ctypes.c_void_p).value or 0
 
 
 def run_calls() -> Callable[..., int]:
-    """Each call is cut into one part for each member. A member claims its own part, and then any that nobody has."""
+    """Each call is cut into one part for each member, who does its own and then those of members that don't come.
+
+    For each part, two counters say how many calls have been claimed and done. Each has a cache line to itself, and
+    the first is left to its owner while all goes well: moving a line between cores takes as long as a small kernel.
+    """
 
     def kernel(
         calls: int, count: int, counters: int, member: int, members: int, scratch: int, room: int, give_way: int
     ) -> int:
         mode = _swap_float_mode(FLUSH_DENORMALS)  # junk past a buffer's end may be denormal, which is slow on x86
-        while True:
-            turn = _acquire(counters) // members
-            if turn >= count:
-                break
-            call = calls + turn * CALL_WORDS * WORD
+        turn, absent = 0, 0
+        while turn < count:
+            call, oldest = calls + turn * CALL_WORDS * WORD, count
             for other in range(members):
-                part = (member + other) % members
-                claimed = counters + (part + 1) * COUNTER_STRIDE
-                if _acquire(claimed) == turn and _claim(claimed, turn):
-                    if part == 0:
-                        _move(call + FIRST_MOVE * WORD)
-                    _call_kernel(call, part, members, scratch + member * room)
-                    if part == members - 1:
-                        _move(call + LAST_MOVE * WORD)
-                    _count_one(counters)
-            spins = 0
-            while _acquire(counters) < (turn + 1) * members:
-                spins += 1
-                if spins > SPINS_BEFORE_YIELDING:
-                    _call_plain(give_way)
-                else:
-                    _relax(counters)
+                part = member + other - (members if member + other >= members else 0)
+                claimed, done = counters + 2 * part * COUNTER_STRIDE, counters + (2 * part + 1) * COUNTER_STRIDE
+                patience = SPINS_BEFORE_TAKING_OVER if other and not absent >> part & 1 else 0
+                spins, absent = 0, absent & ~(1 << part)
+                while _acquire(done) <= turn:
+                    if spins == patience and _acquire(claimed) == turn and _claim(claimed, turn):
+                        absent |= 1 << part
+                        if part == 0:
+                            _move(call + FIRST_MOVE * WORD)
+                        _call_kernel(call, part, members, scratch + member * room)
+                        if part == members - 1:
+                            _move(call + LAST_MOVE * WORD)
+                        _release(done, turn + 1)
+                    elif spins > SPINS_BEFORE_YIELDING:
+                        _call_plain(give_way)
+                    else:
+                        _relax(counters)
+                    spins += 1
+                oldest = least(oldest, _acquire(done))
+            turn = oldest
         _swap_float_mode(mode)
         return 0
 
     return kernel
-
-
-def _word(address: Int, index: int = 0) -> Any:
-    return address.new(address.builder.load((pointer(address, I64) + index).ir))
 
 
 @emitted("int")
@@ -107,8 +111,8 @@ def _claim(address: Int, turn: Int) -> Int:
 
 
 @emitted()
-def _count_one(address: Int) -> None:
-    address.builder.atomic_rmw("add", pointer(address, I64).ir, I64(1), "acq_rel")
+def _release(address: Int, value: Int) -> None:
+    address.builder.store_atomic(value.ir, pointer(address, I64).ir, "release", 8)
 
 
 @emitted()
@@ -132,7 +136,7 @@ def _swap_float_mode(mode: Int) -> Int:
 
 @emitted()
 def _move(move: Int) -> None:
-    destination, source, floats = (_word(move, i) for i in range(3))
+    destination, source, floats = (get(move, i) for i in range(3))
     to, size, volatile = pointer(destination, I8).ir, (floats * 4).ir, ir.IntType(1)(0)
     with when(floats > 0), move.builder.if_else((source > 0).ir) as (copy, clear):
         with copy:
@@ -144,9 +148,9 @@ def _move(move: Int) -> None:
 @emitted()
 def _call_kernel(call: Int, part: Int, parts: Int, scratch: Int) -> None:
     """Every kernel gets all the arguments: in C's calling conventions, those that it does not declare are harmless."""
-    with when(_word(call, KERNEL) > 0):
-        arguments = [part, parts, scratch, *(_word(call, FIRST_ARGUMENT + i) for i in range(ARGUMENTS))]
-        _call(_word(call, KERNEL), arguments)
+    with when(get(call, KERNEL) > 0):
+        arguments = [part, parts, scratch, *(get(call, FIRST_ARGUMENT + i) for i in range(ARGUMENTS))]
+        _call(get(call, KERNEL), arguments)
 
 
 @emitted()

@@ -16,7 +16,7 @@ from avaz.backends.cpu.target import LANES, TARGET
 from avaz.backends.cpu.trace import Node
 
 LEAST_TOOM_COOK_CHANNELS = 16  # below this its transforms cost what it saves
-TOOM_COOK_SWEEP = 4096  # tiles times channels: more for wide layers, whose weights don't fit in L1
+TOOM_COOK_SWEEP = 512 * LANES  # tiles times channels: more for wide layers, whose weights don't fit in L1
 
 
 @dataclass(eq=False)

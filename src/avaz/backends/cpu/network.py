@@ -1,6 +1,8 @@
 """An EMA-family network as programs, and the order in which they say a piece."""
 
-from collections.abc import Callable, Collection, Generator, Iterator
+from collections.abc import Collection, Generator, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,19 +12,36 @@ from avaz.backends.cpu.fuse import reachable
 from avaz.backends.cpu.lower import Lowering
 from avaz.backends.cpu.memory import Floats, Workspace, Workspaces, address, stride_for
 from avaz.backends.cpu.program import Program
+from avaz.backends.cpu.target import LANES
 from avaz.backends.cpu.trace import Feeds, Node, Tracer, source
 from avaz.backends.plain import PlainOps
 from avaz.models.ema import EmaModel, acoustic, decoder
-from avaz.models.ema.timeline import lay_out, letter_ids
+from avaz.models.ema.timeline import Timeline, lay_out, letter_ids
 from avaz.models.ops import Places, Weights
 from avaz.randomness import noise
 
-FIRST_CHUNK_FRAMES = 24  # the decoder holds back up to 18, and a first chunk should last 200 ms
-CHUNK_FRAMES = 96
-TILE_FLOATS = 24_000  # of one tensor on one thread: a stage's few live tensors then fit in L2
-LEAST_TILE_ROWS = 768  # wide stages need this many to pay for reading their weights
+# The decoder holds back up to 18 frames, and a first chunk should last 200 ms. The next ones grow slowly enough that a
+# machine only three times faster than real time keeps ahead.
+URGENT_CHUNK_FRAMES = (24, 18, 54)
+CHUNK_FRAMES = 128
+TILE_FLOATS = 3000 * LANES  # of one tensor on one thread: a stage's few live tensors then fit in L2
+LEAST_TILE_ROWS = 1536  # wide stages need this many to pay for reading their weights
 
-Work = tuple[Calls, Workspace]
+
+class Work(NamedTuple):
+    calls: Calls
+    workspace: Workspace
+
+
+class Chunk(NamedTuple):
+    audio: Floats
+    final: bool
+
+
+@dataclass
+class Team:
+    members: int = 1
+    """How many threads are on the piece just now."""
 
 
 def trace_generator(model: EmaModel) -> tuple[Node, list[list[Node]]]:
@@ -63,53 +82,55 @@ class Network:
             channels = model.decoder.ch >> stage
             self._tiles.append(max(1, max(LEAST_TILE_ROWS, TILE_FLOATS // stride_for(channels)) // rate))
 
-    def speak(self, take: Take, generator: Program, members: Callable[[], int]) -> Iterator[Work | None]:
-        """Yields the work to run before it is resumed, and None whenever there is new audio."""
+    def speak(self, take: Take, generator: Program, team: Team) -> Iterator[Work | Timeline | Chunk]:
+        """Work that is yielded must be run before the next item is asked for."""
         config = self._model.acoustic
         features, log_durations = yield from self._whole(self._text, {"ids": letter_ids(config, take.text)})
         timeline = lay_out(config, take.text, acoustic.frames_per_letter(PlainOps(), log_durations), take.speed)
-        take.word_frames = timeline.word_frames.tolist()
+        yield timeline
 
         fresh = noise(take.seed, take.index, (len(config.times), timeline.length, config.latent_dim))
         feeds = {"features": features} | {f"noise_{step}": values for step, values in enumerate(fresh)}
         for of, places in (("letter", timeline.letters), ("frame", timeline.frames)):
             feeds |= {f"{of}_position": places.position, f"{of}_word": places.word}
         (latents,) = yield from self._whole(generator, feeds)
-        yield from self._decode(take, latents, members)
+        yield from self._decode(latents, take.urgent, team)
 
     def _whole(self, program: Program, feeds: Feeds) -> Generator[Work, None, list[Floats]]:
         with self._workspaces.borrow() as workspace:
             calls, outputs = program.plan(program.start(), program.place(feeds, workspace), workspace)
-            yield calls, workspace
+            yield Work(calls, workspace)
             return [rows.values.copy() for rows in outputs]
 
-    def _decode(self, take: Take, latents: Floats, members: Callable[[], int]) -> Iterator[Work | None]:
+    def _decode(self, latents: Floats, urgent: bool, team: Team) -> Iterator[Work | Chunk]:
         progress = [stage.start() for stage in self._stages]
         readers = [*self._stages[1:], None]
         samples_left = len(latents) * self._model.decoder.hop
-        for start, end in _chunks(len(latents), take.urgent):
-            final, planned, team = end == len(latents), [], members()
+        for start, end in _chunks(len(latents), urgent):
+            final, planned = end == len(latents), []
             with self._workspaces.borrow() as workspace:
                 rows = self._stages[0].place({"x": latents[start:end]}, workspace)
                 for i, stage in enumerate(self._stages):
-                    tile = self._tiles[i] * team
+                    tile = self._tiles[i] * team.members
                     calls, rows = stage.plan(
                         progress[i], rows, workspace, final=final, tile=tile, into=i % 2, reader=readers[i]
                     )
                     planned.append(calls)
-                yield np.concatenate(planned), workspace
+                yield Work(np.concatenate(planned), workspace)
                 audio = rows[0].values[:samples_left, 0].copy()
             samples_left -= len(audio)
-            take.audio += [audio] if len(audio) else []
-            take.finished = final
-            yield None
+            yield Chunk(audio, final)
 
 
 def _chunks(frames: int, urgent: bool) -> Iterator[tuple[int, int]]:
-    """Chunks of about the same length, which a waiting listener gets after a short one."""
-    start = min(frames, FIRST_CHUNK_FRAMES) if urgent else 0
-    if start:
-        yield 0, start
+    """Chunks of about the same length, which a waiting listener gets after a few short ones."""
+    start = 0
+    for length in URGENT_CHUNK_FRAMES if urgent else ():
+        if start + length < frames:
+            yield start, start + length
+            start += length
+        else:
+            break
     for left in range(-(-(frames - start) // CHUNK_FRAMES), 0, -1):
         end = start + (frames - start) // left
         yield start, end

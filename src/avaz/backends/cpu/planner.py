@@ -6,10 +6,8 @@ only its tail, the last rows that later steps still need, so nothing is ever com
 
 from collections.abc import Callable
 
-import numpy as np
-
 from avaz.backends.cpu.calls import ARGUMENTS, CALL_WORDS, COST, FIRST_ARGUMENT, FIRST_MOVE, KERNEL, LAST_MOVE, WORD
-from avaz.backends.cpu.simd import I64, Int, emitted, least, most, pointer
+from avaz.backends.cpu.simd import Int, emitted, get, least, most, put
 
 MAX_INPUTS = 5
 # The columns of the table of steps. Most are `Step`'s fields.
@@ -27,24 +25,6 @@ STEP_WORDS = SETTINGS + ARGUMENTS
 DONE, ORIGIN, PORT, PORT_ROWS = range(4)
 STATE_WORDS = 4
 CALLS_PER_STEP = 3  # the kernel, and zeros at each end
-
-
-def first_state(
-    table: np.ndarray[tuple[int, ...], np.dtype[np.int64]],
-) -> np.ndarray[tuple[int, ...], np.dtype[np.int64]]:
-    state = np.zeros((len(table), STATE_WORDS), np.int64)
-    state[:, DONE] = -table[:, CROP]
-    return state
-
-
-@emitted("int")
-def get(row: Int, column: Int) -> Int:
-    return row.new(row.builder.load((pointer(row, I64) + column).ir))
-
-
-@emitted()
-def put(row: Int, column: Int, value: Int) -> None:
-    row.builder.store(value.ir, (pointer(row, I64) + column).ir)
 
 
 @emitted()

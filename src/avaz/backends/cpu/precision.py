@@ -29,7 +29,7 @@ Say = Callable[[Collection[int], Sequence[str]], list[Samples]]
 
 def remembered_layers(model: EmaModel, choose: Callable[[], list[int]]) -> list[int]:
     checksums = [
-        zlib.crc32(np.ascontiguousarray(tensor))
+        zlib.crc32(np.ascontiguousarray(tensor).data)
         for weights in (model.acoustic_weights, model.decoder_weights)
         for _, tensor in sorted(weights.items())
     ]

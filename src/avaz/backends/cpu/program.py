@@ -74,7 +74,9 @@ class Program:
         self._plan = callable_kernel(planner.plan_calls, 10)
 
     def start(self) -> Progress:
-        return Progress(planner.first_state(self._table), np.empty(self._tail_floats + 1, np.float32))
+        state = np.zeros((len(self._steps), planner.STATE_WORDS), np.int64)
+        state[:, planner.DONE] = -self._table[:, planner.CROP]
+        return Progress(state, np.empty(self._tail_floats + 1, np.float32))
 
     def place(self, feeds: Feeds, workspace: Workspace) -> list[Rows]:
         """Make the sources' rows, and put them where `plan` can use them."""

@@ -152,6 +152,17 @@ def select(condition: Value, if_true: Value, if_false: Value | float) -> Vector:
     return condition.new(condition.builder.select(condition.ir, if_true.ir, if_true.like(if_false)))
 
 
+@emitted("int")
+def get(row: Int, column: Int) -> Int:
+    """A 64-bit integer from a row of them."""
+    return row.new(row.builder.load((pointer(row, I64) + column).ir))
+
+
+@emitted()
+def put(row: Int, column: Int, value: Int) -> None:
+    row.builder.store(value.ir, (pointer(row, I64) + column).ir)
+
+
 @emitted("float")
 def read(address: Int) -> Float:
     return address.new(address.builder.load(pointer(address).ir))
@@ -176,6 +187,12 @@ def store_first(address: Int, vector: Vector, count: Int) -> None:
         with partial:
             operands = vector.ir, pointer(address, FLOATS).ir, I32(4), _lanes_below(count).ir
             address.call(f"llvm.masked.store.v{LANES}f32.p0", ir.VoidType(), *operands)
+
+
+def prefetch(address: Int) -> None:
+    """Start bringing a cache line in. Any address will do: it never faults."""
+    reading, nearest_cache, data = I32(0), I32(3), I32(1)
+    address.call("llvm.prefetch.p0", ir.VoidType(), pointer(address, I8).ir, reading, nearest_cache, data)
 
 
 @emitted("vector")

@@ -38,9 +38,11 @@ def find_target(wanted: str | None) -> Target:
     if flags.get("avx512bw") and flags.get("avx512dq"):
         targets.append(Target("avx512", cpu, features, 16, 32, 8, 2))
     if flags.get("avx2") and flags.get("fma"):
-        targets.append(Target("avx2", *(("haswell", "") if targets else (cpu, features)), 8, 16, 6, 2))
+        cpu, features = ("haswell", "") if targets else (cpu, features)
+        targets.append(Target("avx2", cpu, features, 8, 16, 6, 2))
     if x86:
-        targets.append(Target("sse", *(("x86-64-v2", "") if targets else (cpu, features)), 4, 16, 6, 2))
+        cpu, features = ("x86-64-v2", "") if targets else (cpu, features)
+        targets.append(Target("sse", cpu, features, 4, 16, 6, 2))
     # NEON's shapes also compile for x86, which is how they are tested there.
     targets.append(Target("neon", cpu, features, 4, 32, 4, 4, x86))
     for target in targets:

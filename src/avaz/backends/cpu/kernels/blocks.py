@@ -58,7 +58,7 @@ class Block:
 def block_product(rows: int, vectors: int, pairs: bool = False) -> Callable[..., None]:
     @emitted()
     def product(out: Int, x: Int, row_stride: Int, step: Int, depth: Int, tap_stride: Int, taps: Int, w: Int) -> None:
-        """out[row] = the sum of x[row * row_stride + tap * tap_stride + i * step] * w[tap, i]. `out` and `w` are dense."""
+        """out[row] = the sum of x[row * row_stride + tap * tap_stride + i * step] * w[tap, i]."""
         block, x, w = Block(out, rows, vectors, pairs), pointer(x), pointer(w)
         for tap in loop(taps):
             for i in loop(depth):

@@ -43,7 +43,8 @@ def wide_conv(vectors: int, pairs: int) -> Callable[..., int]:
 
     def kernel(
         part: int, parts: int, scratch: int, rows: int, last_rows: int, out: int, x: int, residual: int,
-        weights: int, scale: int, bias: int, slopes: int, depth: int, x_stride: int, taps: int, dilation: int, width: int,
+        weights: int, scale: int, bias: int, slopes: int,
+        depth: int, x_stride: int, taps: int, dilation: int, width: int,
     ) -> int:  # fmt: skip
         first_row, last_row, first_column, last_column = 0, rows, 0, width
         if rows < FEW_ROWS * parts:

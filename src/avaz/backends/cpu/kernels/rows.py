@@ -29,8 +29,9 @@ from avaz.backends.cpu.simd import (
     store,
     store_first,
 )
-from avaz.backends.cpu.target import LANES
+from avaz.backends.cpu.target import LANES, TARGET
 
+ROWS = TARGET.block_rows  # threads share rows as the products do, so that each finds its own in its cache
 # Two vectors no longer than this have a dot product below 2³¹, rounding included, whatever their directions.
 INTEGER_LENGTH = 46_000.0
 INTEGER_PEAK = 32_766.0
@@ -73,8 +74,8 @@ def activation(name: str) -> Callable[..., int]:
     def kernel(
         part: int, parts: int, scratch: int, rows: int, last_rows: int, out: int, x: int, y: int, stride: int
     ) -> int:
-        size = rows * stride
-        for at in range(share(size, LANES, part, parts), share(size, LANES, part + 1, parts), LANES):
+        size, unit = rows * stride, ROWS * stride if stride % LANES == 0 else LANES
+        for at in range(share(size, unit, part, parts), share(size, unit, part + 1, parts), LANES):
             store(out + at, function(load(x + at), load(y + at)))
         return 0
 
@@ -105,8 +106,8 @@ def norm() -> Callable[..., int]:
         part: int, parts: int, scratch: int, rows: int, last_rows: int, out: int, x: int,
         scale: int, bias: int, eps: int, channels: int, stride: int, whole: int,
     ) -> int:  # fmt: skip
-        span = rows if whole else 1
-        for top in range(share(rows, span, part, parts), share(rows, span, part + 1, parts), span):
+        span, unit = (rows, rows) if whole else (1, ROWS)
+        for top in range(share(rows, unit, part, parts), share(rows, unit, part + 1, parts), span):
             total = splat(0.0)
             for row in range(top, top + span):
                 for lane in range(0, channels, LANES):
@@ -133,7 +134,7 @@ def rope() -> Callable[..., int]:
         part: int, parts: int, scratch: int, rows: int, last_rows: int, out: int, x: int, table: int,
         heads: int, half: int, stride: int, table_stride: int,
     ) -> int:  # fmt: skip
-        for row in range(share(rows, 1, part, parts), share(rows, 1, part + 1, parts)):
+        for row in range(share(rows, ROWS, part, parts), share(rows, ROWS, part + 1, parts)):
             for lane in range(0, half, LANES):
                 cos, sin = load(table + row * table_stride + lane), load(table + row * table_stride + half + lane)
                 for head in range(heads):
@@ -158,7 +159,7 @@ def to_integers() -> Callable[..., int]:
         part: int, parts: int, scratch: int, rows: int, last_rows: int, out: int, x: int,
         channels: int, x_stride: int, words: int, stride: int,
     ) -> int:  # fmt: skip
-        for row in range(share(rows, 1, part, parts), share(rows, 1, part + 1, parts)):
+        for row in range(share(rows, ROWS, part, parts), share(rows, ROWS, part + 1, parts)):
             squares, peak = splat(0.0), splat(1e-15)
             for lane in range(0, channels, LANES):
                 value = only_first(load(x + row * x_stride + lane), channels - lane)

@@ -12,7 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from avaz.backends.cpu.kernels.blocks import Block, finish_all, share
-from avaz.backends.cpu.simd import Int, Vector, emitted, fma, least, load, loop, pointer, store
+from avaz.backends.cpu.memory import LINE
+from avaz.backends.cpu.simd import I64, Int, Vector, emitted, fma, least, load, loop, pointer, prefetch, store
 from avaz.backends.cpu.target import LANES, TARGET
 
 # For each number of taps: the tile, and the points p. Rounding grows quickly with the number of points; with these
@@ -49,8 +50,8 @@ def toom_cook_conv(taps: int, vectors: int) -> Callable[..., int]:
     """
     tile, pairs = PLANS[taps]
     points, height, panel = tile + taps - 1, block_rows(vectors), vectors * LANES
-    # Scratch is [block of tiles, vector of channels, tile, slot, lane]. Point i is read from slot i + 1, and its product
-    # is written to slot i, so that both phases use the same memory.
+    # Scratch is [block of tiles, vector of channels, tile, slot, lane]. Point i is read from slot i + 1, and its
+    # product is written to slot i, so that both phases use the same memory.
     tile_stride = (points + 1) * LANES
     vector_stride = height * tile_stride
 
@@ -61,10 +62,13 @@ def toom_cook_conv(taps: int, vectors: int) -> Callable[..., int]:
             store(slots + (i + 1) * LANES, value)
 
     @emitted()
-    def multiply(products: Int, values: Int, channel_vectors: Int, w: Int) -> None:
+    def multiply(products: Int, values: Int, channel_vectors: Int, w: Int, soon: Int) -> None:
+        """Meanwhile, half a panel of the weights at `soon` is fetched: wide layers' don't stay in L2."""
         block, values, w = Block(w, height, vectors), pointer(values), pointer(w)
         for vector in loop(channel_vectors):
-            for run in loop(vector * 0 + LANES // UNROLL):
+            for run in loop(w.new(I64(LANES // UNROLL))):
+                for line in range(0, UNROLL * panel // 2, LINE):
+                    prefetch(pointer(soon) + (vector * LANES + run * UNROLL) * (panel // 2) + line)
                 for lane in range(UNROLL):
                     first = values + vector * vector_stride + run * UNROLL + lane
                     numbers = [first + row * tile_stride for row in range(height)]
@@ -104,7 +108,8 @@ def toom_cook_conv(taps: int, vectors: int) -> Callable[..., int]:
                     w = weights + (point * channels + vector * LANES) * channels
                     for block in range((count + height - 1) // height):
                         slots = scratch + block * block_stride + point * LANES
-                        multiply(slots + vector * vector_stride, slots + LANES, channel_vectors, w)
+                        soon = w + (2 + block % 2) * channels * (panel // 2)
+                        multiply(slots + vector * vector_stride, slots + LANES, channel_vectors, w, soon)
 
             offset, phase = first_offset, first_phase
             for i in range(count):
