@@ -74,8 +74,7 @@ def drop(key: int) -> None:
 
 
 def readings(text: str, lexicon: object) -> list[Json]:
-    fields = ("span", "written", "spoken", "rule", "doubtful")
-    return [{name: getattr(item, name) for name in fields} for item in reading.explain(text, lexicon=_lexicon(lexicon))]
+    return [item._asdict() for item in reading.explain(text, lexicon=_lexicon(lexicon))]
 
 
 def subtitles(text: str, words: list[Json], kind: str) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from avaz.backends.plain import PlainOps
 from avaz.export.graph import Graph, Value
@@ -128,4 +129,5 @@ def _window_scores(window: Window) -> Value:
     distance = apart(window.keys.position, window.queries.position)
     words = apart(window.keys.word, window.queries.word)
     outside = (words - words.apply("Clip", float(-window.words_before), float(window.words_after))).apply("Abs")
-    return outside * UNSEEN - distance * distance * np.reshape(window.falloff, (-1, 1, 1))
+    falloff: NDArray[np.float32] = window.falloff[:, None, None]
+    return outside * UNSEEN - distance * distance * falloff

@@ -36,7 +36,7 @@ class OnnxVoice:
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 3
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        self._sessions = {
+        self.sessions = {
             name: onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
             for name, content in files.items()
             if name.endswith(".onnx")
@@ -71,7 +71,7 @@ class OnnxVoice:
         return np.concatenate(made)
 
     def _run(self, graph: str, **inputs: NDArray[Any]) -> Any:
-        return self._sessions[graph].run(None, {name: np.ascontiguousarray(each) for name, each in inputs.items()})
+        return self.sessions[graph].run(None, {name: np.ascontiguousarray(each) for name, each in inputs.items()})
 
 
 @dataclass(frozen=True)

@@ -45,7 +45,8 @@ export class Network {
     for (const role of ["text", "sound", "decoder"]) {
       const { name, content } = files[role];
       // The text stage is tiny, and its durations are rounded: on the CPU they are rounded as Python's are.
-      const options = { executionProviders: [role === "text" ? "wasm" : backend] };
+      /** @type {InferenceSession.SessionOptions} */
+      const options = { executionProviders: [role === "text" ? "wasm" : backend], logSeverityLevel: 3 };
       const graph = new Uint8Array(await content.arrayBuffer());
       stages[role] = { name, session: await blaming(name, () => ort.InferenceSession.create(graph, options)) };
     }

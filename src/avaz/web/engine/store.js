@@ -149,7 +149,7 @@ export class Store {
       sum.loaded += each.loaded;
       sum.total += Math.max(each.total, each.loaded);
     }
-    this.#onProgress?.(sum);
+    if (!this.#signal.aborted) this.#onProgress?.(sum); // or a straggler would follow the error
   }
 }
 

@@ -7,6 +7,7 @@ import { clamp } from "./timeline.js";
 /** @import { Loaded } from "./catalog.js" */
 
 const INDEX = new URL("/pyodide/", import.meta.url).href; // only a name: nothing is fetched from it
+const WARM_UP_TEXT = "Dr. Ece, 3 Mart'ta saat 14:30'da THY ile 5 kg için 12,50 TL ödedi."; // the rules load on first use
 
 /** @type {(name: string, args: string) => string} */
 let bridge;
@@ -31,6 +32,7 @@ const methods = {
     await blaming(files.avaz.name, async () => {
       pyodide.unpackArchive(await files.avaz.content.arrayBuffer(), "zip");
       bridge = pyodide.pyimport("avaz.export.bridge").call;
+      methods.python("readings", WARM_UP_TEXT, null);
     });
   },
 

@@ -105,7 +105,7 @@ export class Voice {
   }
 
   /**
-   * How each part of a text that isn't plain prose will be read.
+   * How each part of a text will be read, as `avaz.text.explain` tells it.
    * @param {string} text
    * @param {Pick<Options, "lexicon">} [options]
    * @returns {Promise<Reading[]>}
