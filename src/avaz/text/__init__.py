@@ -62,5 +62,5 @@ def explain(
     for phrase in iter(interpreter.next, None):
         if isinstance(phrase, Phrase) and any(map(str.isalnum, phrase.spoken)):
             start, end = phrase.span
-            spoken = " ".join(phrase.spoken.translate(alphabet).split())
+            spoken = " ".join(phrase.spoken.translate(alphabet).split()).strip(", ")
             yield Explanation(phrase.span, text[start:end], spoken, phrase.reading.rule, phrase.reading.doubtful)

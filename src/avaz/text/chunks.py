@@ -26,14 +26,30 @@ _SAME = {
     **dict.fromkeys("‐‑‒–−", "-"),
     **dict.fromkeys("º˚", "°"),
     **dict.fromkeys("•▪●◦‣■", "—"),
-    **{"―": "—", "…": "...", "μ": "µ", "⁄": "/", "℃": "°C", "℉": "°F", "№": "No.", "™": "", "®": "", "~~": "", "`": ""},
-    **{"✕": "×", "✖": "×", "➕": "+", "⇒": "→", "➔": "→", "!": "", "\ufffd": ""},
+    "―": "—",
+    "…": "...",
+    "μ": "µ",
+    "⁄": "/",
+    "℃": "°C",
+    "℉": "°F",
+    "№": "No.",
+    "™": "",
+    "®": "",
+    "~~": "",
+    "`": "",
+    "✕": "×",
+    "✖": "×",
+    "➕": "+",
+    "⇒": "→",
+    "➔": "→",
+    "!": "",
+    "\ufffd": "",
 }
 _KEPT = frozenset("—°µ²³¹⁰⁴⁵⁶⁷⁸⁹⁻½¼¾⅓⅔⅛⅕×÷±≈≠≤≥√∞‰§→©·")
 _JOINTS = (
     rf"(?<=[,;!?])(?=[{_LETTER}])|(?<=[{_LETTER}][,;:])(?=[\w+₺$€%])|(?<=\d[;:])(?=[{_LETTER}])|(?<=\.\.)(?=\w)"
     rf"|(?<=[{_SMALL}]\.)(?=[A-ZÇĞİÖŞÜ])|(?<=[{_LETTER}][{_SMALL}]\.)(?=\d)|(?<=\b[smc]\.)(?=\d)|(?<=[—|])(?=[^—|])"
-    rf"|(?<=\d\.)(?=[{_LETTER}]{{3}}|[Ee]l\b)|(?<=\w)(?=[(\[](?![-+]\)))|(?<=[)\]])(?=[\dA-ZÇĞİÖŞÜ(])|(?<=--)(?=\w)"
+    rf"|(?<=\d\.)(?!l[ıiuü][kğ]|n?c[ıiuü]\b)(?=[{_LETTER}]{{3}}|(?i:el|yy|ay|sk)\b)|(?<=\w)(?=[(\[](?![-+]\)))|(?<=[)\]])(?=[\dA-ZÇĞİÖŞÜ(])|(?<=--)(?=\w)"
     rf"|(?<=:\*\*)(?=\w)"
 )
 _LEAD, _TRAIL = "\"'([{*_—|.,;:!?\\", "\"')]}*_—|.,;:!?-\\(["
@@ -118,6 +134,8 @@ def _token(part: str, starts: Sequence[int], ends: Sequence[int], at: int) -> To
         body, closers, suffix = body[: split.start()], split[1] or split[2] or "", lower(split[3])
     token = Token(body, closers + part[end:], starts[at + start], ends[at + max(end, 1) - 1])
     token.lead, token.suffix = part[:start], suffix
+    if body[-1:].isdigit() and token.trail in (",-", ".-"):  # "500,- TL": no fraction follows
+        token.trail = ""
     if "*" in part or "_" in part:  # emphasis must not part a number from its unit
         token.lead, token.trail = re.sub("[*_]", "", token.lead), re.sub("[*_]", "", token.trail)
     return token

@@ -22,8 +22,32 @@ _SOFTENED |= {"ocak": "ocağ", "aralık": "aralığ", "ölçek": "ölçeğ", "fr
 _FRONT = {"saat": "e", "riyal": "e", "jul": "ü", "mol": "ö", "kontrol": "ö"}
 # Compounds end in a possessive, which takes an n before a case: "mahallesinde".
 _POSSESSED = frozenset(
-    "mahallesi caddesi bulvarı apartmanı şirketi cumhuriyeti lirası doları frangı kronu yeni riyali dirhemi dinarı "
-    "üniversitesi fakültesi müdürlüğü hastanesi mahkemesi bakanlığı başkanlığı sitesi gücü hazretleri".split()
+    [
+        "mahallesi",
+        "caddesi",
+        "bulvarı",
+        "apartmanı",
+        "şirketi",
+        "cumhuriyeti",
+        "lirası",
+        "doları",
+        "frangı",
+        "kronu",
+        "yeni",
+        "riyali",
+        "dirhemi",
+        "dinarı",
+        "üniversitesi",
+        "fakültesi",
+        "müdürlüğü",
+        "hastanesi",
+        "mahkemesi",
+        "bakanlığı",
+        "başkanlığı",
+        "sitesi",
+        "gücü",
+        "hazretleri",
+    ]
 )
 _CHAIN = (
     r"(?:lI|sIz|lIk|[cç]I)?(?:lAr)?(?:I?m(?:Iz)?|I?n(?:Iz)?|s?I)?"

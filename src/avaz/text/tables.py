@@ -3,6 +3,8 @@
 from functools import cache
 from pathlib import Path
 
+from avaz.text.suffixes import is_suffix
+
 
 def _lines(name: str) -> list[str]:
     text = (Path(__file__).parent / "data" / f"{name}.txt").read_text(encoding="utf-8")
@@ -35,3 +37,8 @@ def stems(name: str) -> tuple[str, ...]:
 def words(name: str) -> frozenset[str]:
     """A group of `cues.txt`, as whole words."""
     return frozenset(_groups()[name])
+
+
+def is_form(word: str, name: str) -> bool:
+    """Whether a word is one of a group's nouns, with or without endings: "ayında", but not "ayrıca"."""
+    return word.startswith(stems(name)) and any(word.startswith(s) and is_suffix(word[len(s) :]) for s in stems(name))

@@ -72,7 +72,7 @@ class Reading(NamedTuple):
     inflected: bool = False  # the suffix is in `spoken` already
 
 
-class Starved(Exception):  # noqa: N818
+class Starved(Exception):
     """A rule looked at text that has not arrived. Trying again later is why fragments read like the whole."""
 
 

@@ -14,6 +14,7 @@ _WITH_DIGITS = (
     dates.date,
     dates.time,
     identifiers.code,
+    notation.coordinate,
     notation.version,
     notation.fraction,
     notation.pair,
@@ -34,5 +35,8 @@ def read(cursor: Cursor, token: Token) -> Reading:
     if len(core) <= _LONGEST_NOTATION:
         for rule in _WITH_DIGITS if re.search("[0-9½¼¾⅓⅔⅛⅕]", core) else _WITHOUT_DIGITS:
             if reading := rule(cursor, token):
+                last = cursor.last
+                if core[0].isdigit() and last.core.isdigit() and not (last.trail or last.suffix):
+                    return reading._replace(spoken=", " + reading.spoken)  # "20 5" is not twenty-five
                 return reading
     return mixed.parts(cursor, token)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from avaz.text import numerals
 from avaz.text.letters import fold, lower
-from avaz.text.tables import table, words
+from avaz.text.tables import stems, table, words
 from avaz.text.tokens import Cursor, Reading, Token
 
 NUMBER = r"(?:\d+(?:[.,]\d+)*|[.,]\d+)"
@@ -108,14 +108,18 @@ def _money(number: Number, currency: Unit) -> str:
 
 
 def _grouped(cursor: Cursor, text: str) -> tuple[str, int]:
-    """Join "1 250 000". Two plain numbers side by side stay apart unless a currency or a zero shows the grouping."""
+    """Join "1 250 000". Two numbers that may be apart, as in "iPhone 15 128 GB", stay apart."""
     groups: list[str] = []
     while len(groups) < 6 and re.fullmatch(r"\d{3}(?:,\d+)?", group := cursor.follow(len(groups) + 1).core):
         groups.append(group)
         if "," in group:
             break
-    if len(groups) == 1 and groups[0][0] != "0" and "," not in groups[0] and not is_measure(cursor.follow(2)):
-        return text, 1
+    if len(groups) == 1 and groups[0][0] != "0":
+        named = not cursor.last.core.islower() and (len(cursor.before) > 1 or cursor.previous() in table("foreign"))
+        named = (named and not cursor.last.trail) or cursor.previous() in words("numbered") | {"saat"}
+        counted = is_measure(cursor.follow(2)) and cursor.follow(2).low not in ("gb", "mb", "mg", "ml")
+        if named or not (counted or "," in groups[0]):
+            return text, 1
     return text + "".join(groups), 1 + len(groups)
 
 
@@ -124,6 +128,8 @@ def _unit_after(cursor: Cursor, count: int) -> tuple[Unit | None, int]:
     core = token.core
     if core == "°" and cursor.follow(count + 1).core in ("C", "F"):
         return unit(core + cursor.follow(count + 1).core), count + 2
+    if core == "s" and token.trail == "." and cursor.peek(count + 1).low.startswith(stems("law")):
+        return Unit("sayılı"), count + 1
     if core in ("A", "K", "N", "s", "h", "t") and not cursor.cue_before("physics", 8):
         return None, count
     if core in ("L", "V", "W") and cursor.cue_after("lettered", skip=count):
@@ -157,6 +163,10 @@ def amount(cursor: Cursor, token: Token) -> Reading | None:
         measure = unit(prefix + rest)
     elif rest[:1] == "/" and lower(rest[1:]) in table("rates"):
         measure = Unit("", before=table("rates")[lower(rest[1:])])
+    elif rest[:1] == "/" and (below := _simple_unit(rest[1:])) and len(rest) > 2:
+        measure = Unit("", after=f"bölü {below.name}")
+    elif rest in ("x", "X") and cursor.cue_after("multiple"):
+        measure = Unit("kat")
     elif rest and not plus and (rest not in ("A", "K", "N") or cursor.cue_before("physics", 8)):
         measure = unit(rest)
     if rest and not plus and measure is None:
@@ -194,6 +204,7 @@ def amount(cursor: Cursor, token: Token) -> Reading | None:
     said.append(measure.after if measure else "")
     rule = "money" if measure and measure.is_money else "measure" if measure else "percent" if prefix else "number"
     takes_dot = (
-        bool(measure or scale) and cursor.peek(count - 1).core.isalnum() and cursor.dot_inside_sentence(count - 1)
+        bool(measure or scale) and cursor.peek(count - 1).core[-1].isalpha() and cursor.dot_inside_sentence(count - 1)
     )
+    takes_dot = takes_dot or (measure is not None and measure.name == "sayılı")
     return Reading(" ".join(filter(None, said)), "range" if high else rule, count, takes_dot)

@@ -5,7 +5,7 @@ import re
 from avaz.text import numerals
 from avaz.text.letters import spell
 from avaz.text.rules.amounts import is_measure
-from avaz.text.tables import words
+from avaz.text.tables import is_form, words
 from avaz.text.tokens import Cursor, Reading, Token
 
 _PHONE = r"(?:\+|00)90\d{10}|0[2-589]\d{9}|444\d{4}"
@@ -92,19 +92,25 @@ def code(cursor: Cursor, token: Token) -> Reading | None:
     count = len(groups)
     parts = re.findall(r"\d+", " ".join(groups))
     size = sum(map(len, parts))
-    if size < 4 or is_measure(cursor.follow(count)):
+    if size < 4 or is_measure(cursor.follow(count)) or is_form(cursor.follow(count).low, "period"):
         return None
+    # In "numaranıza 25000 yatırıldı" the case ending shows that the cue labels something else.
+    labels = bool(cursor.last.trail) or not re.search(r"(?:n[ıiuü]z[aeıiuü]|[dt][ae]n|[yn][ae])$", cursor.previous())
     last = cursor.peek(count - 1)
     if last.suffix[:1] == "l" or (
         re.fullmatch(r"(?:(?:19|20)\d\d-?)+", token.core) and not cursor.cue_before("secret", 2)
     ):
         return None
-    named = cursor.cue_before("secret", 3) or cursor.cue_after("secret", 2, count - 1) or cursor.last.core[:2] == "**"
+    named = (
+        (labels and cursor.cue_before("secret", 3))
+        or cursor.cue_after("secret", 2, count - 1)
+        or cursor.last.core[:2] == "**"
+    )
     named = named or cursor.previous() == "kod" or cursor.cue_after("ending", 2, count - 1)
     named = named or (cursor.previous() == "sonu" and cursor.follow(count).low in ("olan", "ile"))
     if size > 4 and (len(parts) != 2 or count == 2 or size > 8):
         named = named or cursor.previous() in words("owner")
-        named = named or cursor.cue_before("identifier", 2) or cursor.cue_after("identifier", 1, count - 1)
+        named = named or (labels and cursor.cue_before("identifier", 2)) or cursor.cue_after("identifier", 1, count - 1)
         unlike_a_value = (size >= 10 and not token.core.endswith("000")) or token.core[0] in "0#"
         named = named or (count == 1 and len(parts) != 2 and unlike_a_value)
     return Reading(", ".join(map(numerals.one_by_one, parts)), "code", count) if named else None

@@ -34,7 +34,7 @@ def symbol(cursor: Cursor, token: Token) -> Reading | None:
         between_numbers = cursor.last.core[-1:].isdigit() and cursor.follow(1).core[:1].isdigit()
         if between_numbers and core != "-":
             return Reading("çarpı" if core == "*" else "bölü", "arithmetic")
-        if between_numbers and cursor.follow(2).core == "=":
+        if core == "-" and cursor.last.core and (cursor.follow(2).core == "=" or "=" in list(cursor.before)[-3:]):
             return Reading("eksi", "arithmetic")
         measured = cursor.last.core and unit(cursor.last.core)
         if (
@@ -78,7 +78,7 @@ def parts(cursor: Cursor, token: Token) -> Reading:
     core = token.core
     if said := table("acronyms").get(core):
         return Reading(said, "acronym")
-    found = re.findall(rf"[^\W\d_½¼¾⅓⅔⅛⅕⁰¹²³⁴-⁹]+|(?!\D){NUMBER}|.", core)
+    found = re.findall(rf"°[CF]\b|[^\W\d_½¼¾⅓⅔⅛⅕⁰¹²³⁴-⁹]+|(?!\D){NUMBER}|.", core)
     in_code = any(part[0].isdecimal() for part in found)
     words_said: list[str] = []
     for at, part in enumerate(found):
@@ -88,7 +88,7 @@ def parts(cursor: Cursor, token: Token) -> Reading:
         elif part.isalpha():
             said = _letters(part, before, in_code)
             is_ending = before == "'" or (before[-1:].isdigit() and len(part) > 1 and not after and not unit(part))
-            if is_ending and words_said and part.islower() and is_suffix(part):
+            if is_ending and words_said and part.islower() and (is_suffix(part) or part in ("er", "ar", "şer", "şar")):
                 words_said[-1] = attach(words_said[-1], part)
                 continue
             if before == "'" and words_said:
@@ -97,7 +97,8 @@ def parts(cursor: Cursor, token: Token) -> Reading:
         elif part in "-:/.":
             numeric = before[-1:].isdigit(), after[:1].isdigit()
             said = "bölü" if part == "/" and any(numeric) else "nokta" if part == "." and all(numeric) else ""
-            if part == "-" and numeric[1] and before in ("", "=", "/", "("):
+            exponent = before in ("e", "E") and at > 1 and found[at - 2].isdigit()
+            if part == "-" and numeric[1] and (exponent or before in ("", "=", "/", "(", "<", ">", "~")):
                 said = "eksi"
             elif not said and all(numeric):
                 words_said[-1] += ","

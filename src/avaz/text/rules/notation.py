@@ -9,7 +9,8 @@ from avaz.text.tokens import Cursor, Reading, Token
 
 _VULGAR = {"½": "1/2", "¼": "1/4", "¾": "3/4", "⅓": "1/3", "⅔": "2/3", "⅛": "1/8", "⅕": "1/5"}
 _OPERATORS = {"x": "çarpı", "X": "çarpı", "×": "çarpı", "*": "çarpı", "+": "artı", "-": "eksi", "=": "eşittir"}
-_OPERATORS |= {"/": "bölü", "÷": "bölü", "^": "üssü"}
+_OPERATORS |= {"/": "bölü", "÷": "bölü", "^": "üssü", "±": "artı eksi"}
+_COMPASS = dict(zip("kgdbnsew", ["kuzey", "güney", "doğu", "batı"] * 2, strict=True))
 _SUPERSCRIPTS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻", "0123456789-")
 
 
@@ -19,6 +20,16 @@ def _with_unit(cursor: Cursor, spoken: str, rule: str, count: int, glued: str = 
     if found is None:
         return None if glued else Reading(spoken, rule, count)
     return Reading(f"{found.before} {spoken} {found.name} {found.after}".strip(), rule, count + (not glued))
+
+
+def coordinate(cursor: Cursor, token: Token) -> Reading | None:
+    match = re.fullmatch(r"""(\d+)°(\d+)'?(?:([\d.,]*\d)"?)?([KGDBNSEW]?)""", token.core)
+    if match is None:
+        return None
+    values = zip(match.groups()[:3], ("derece", "dakika", "saniye"), strict=True)
+    said = [f"{say_number(value.lstrip('0') or '0')} {name}" for value, name in values if value]
+    side = _COMPASS.get(match[4].lower() or token.suffix)
+    return Reading(" ".join([*said, side] if side else said), "coordinate", inflected=token.suffix in _COMPASS)
 
 
 def version(cursor: Cursor, token: Token) -> Reading | None:
@@ -38,7 +49,7 @@ def fraction(cursor: Cursor, token: Token) -> Reading | None:
     vulgar = text[-1] in _VULGAR
     if vulgar:
         text = f"{text[:-1].strip()} {_VULGAR[text[-1]]}".strip()
-    match = re.fullmatch(rf"(?:(\d+) )?({NUMBER})/({NUMBER})([^\W\d].+)?", text)
+    match = re.fullmatch(rf"(?:(\d+) )?({NUMBER})/({NUMBER})([^\W\d].+|°[CF]?)?", text)
     if match is None:
         return None
     whole, top, bottom, glued = match.groups("")
@@ -86,8 +97,8 @@ def arithmetic(cursor: Cursor, token: Token) -> Reading | None:
     text = re.sub("[⁰¹²³⁴-⁹⁻]+$", lambda power: "^" + power[0].translate(_SUPERSCRIPTS), token.core)
     if text != token.core and not token.core.rstrip("⁰¹²³⁴⁵⁶⁷⁸⁹⁻")[-1:].isdigit():
         text = token.core
-    match = re.fullmatch(rf"(-?{NUMBER}(?:[-+xX×*/÷=^]-?{NUMBER})+)([^\W\d].*)?", text)
-    if match is None or not re.search("[+xX×*÷=^]", match[1]):
+    match = re.fullmatch(rf"(-?{NUMBER}(?:[-+xX×*/÷=^±]-?{NUMBER})+)([^\W\d].*)?", text)
+    if match is None or not re.search("[+xX×*÷=^±]", match[1]):
         return None
     parts = re.findall(rf"{NUMBER}|.", match[1])
     spoken = " ".join(_OPERATORS.get(part) or say_number(part) for part in parts)

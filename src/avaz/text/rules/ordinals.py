@@ -4,7 +4,7 @@ import re
 
 from avaz.text import numerals
 from avaz.text.suffixes import attach
-from avaz.text.tables import stems, words
+from avaz.text.tables import is_form, stems, words
 from avaz.text.tokens import Cursor, Reading, Token
 
 
@@ -17,22 +17,22 @@ def _names_something(cursor: Cursor) -> bool:
 
 
 def _is_ordinal(cursor: Cursor, token: Token) -> bool:
-    if token.trail[:2] in (".,", ".-"):
+    if token.trail[:2] == ".,":
         return True
     if token.trail != ".":
         return False
     following = cursor.peek(1)
-    if following.lead or not following.core:
+    if following.lead or not following.core or (following.low in words("opener") and following.low != "bir"):
         return False
     if (
         following.core[0].islower()
         or following.core in ("-", "/")
         or (following.core.isdigit() and following.trail[:1] == ".")
     ):
-        return len(token.core) <= 4 or following.low.startswith(stems("ranked"))
+        return not re.fullmatch(r"(?:19|20)\d\d|\d{5,}", token.core) or is_form(following.low, "ranked")
     if len(token.core) > 3 and token.core.isdigit():
         return following.low.startswith(("sok", "sk", "cad", "cd"))
-    if following.low in words("ruler") or following.low.startswith(stems("ranked")):
+    if following.low in words("ruler") or is_form(following.low, "ranked"):
         return not cursor.previous().startswith(stems("label")) or token.glued
     return _names_something(cursor)
 
@@ -40,16 +40,18 @@ def _is_ordinal(cursor: Cursor, token: Token) -> bool:
 def numbered(cursor: Cursor, token: Token) -> Reading | None:
     core = token.core
     if match := re.fullmatch(r"(\d+)\.?-(\d+)", core):
-        if token.trail == "." and cursor.peek(1).low.startswith(stems("ranked")) and cursor.dot_inside_sentence():
+        if token.trail == "." and is_form(cursor.peek(1).low, "ranked") and cursor.dot_inside_sentence():
             return Reading(f"{numerals.ordinal(match[1])} ila {numerals.ordinal(match[2])}", "ordinal", takes_dot=True)
     elif match := re.fullmatch(r"(\d+)\.?'?([ıiuü]?nc[ıiuü]\w*)", token.low):
         return Reading(attach(numerals.cardinal(match[1]), match[2]), "ordinal")
     elif match := re.fullmatch(r"(\d+)(/|\.(?=\d\d?$))(\d+)", core):  # "125/1. maddesi"
-        if token.trail == "." and cursor.dot_inside_sentence() and cursor.peek(1).low.startswith(stems("ranked")):
+        if token.trail == "." and cursor.dot_inside_sentence() and is_form(cursor.peek(1).low, "ranked"):
             joint = "bölü" if match[2] == "/" else "nokta"
             return Reading(
                 f"{numerals.cardinal(match[1])} {joint} {numerals.ordinal(match[3])}", "ordinal", takes_dot=True
             )
+    elif match := re.fullmatch(r"(\d+)\.(l[ıiuü][kğ]\w*)", token.low):
+        return Reading(attach(numerals.ordinal(match[1]), match[2]), "ordinal")
     elif re.fullmatch(r"\d+\.", core) and token.suffix:  # "2.'si"
         return Reading(numerals.ordinal(core[:-1]), "ordinal")
     elif re.fullmatch(r"[1-9]\d{0,2}\.000", core) and token.trail == "." and cursor.dot_inside_sentence():
@@ -59,7 +61,7 @@ def numbered(cursor: Cursor, token: Token) -> Reading | None:
     if token.opens_line and len(core) <= 2 and token.trail in (".", ")", ".)", "-") and cursor.peek(1).core:
         following = cursor.peek(1)
         in_list = cursor.list_number > 0 and int(core) == cursor.list_number + 1
-        starts_list = not following.core[0].islower() and not following.low.startswith(stems("ranked_title"))
+        starts_list = not following.core[0].islower() and not is_form(following.low, "ranked_title")
         named = following.low in words("ruler") or (core != "1" and token.trail == "." and _names_something(cursor))
         if in_list or token.trail != "." or (starts_list and not named):
             return Reading(numerals.cardinal(core) + ",", "list number", takes_dot=True)
@@ -78,7 +80,7 @@ def roman(cursor: Cursor, token: Token) -> Reading | None:
     if "0" in values or not (common or (labelled and len(core) > 1)):
         return None
     if token.trail[:1] == "." and not labelled and (following := cursor.peek(1)).core:
-        known = following.low in words("ruler") or following.low.startswith(stems("ranked"))
+        known = following.low in words("ruler") or is_form(following.low, "ranked")
         if known or core not in ("V", "X") or cursor.dot_inside_sentence():
             return Reading(" ila ".join(map(numerals.ordinal, values)), "Roman numeral", takes_dot=True)
     alone = core == "I" and token.opens_line and not cursor.peek(1).core

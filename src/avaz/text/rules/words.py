@@ -20,7 +20,7 @@ def _needs_context() -> frozenset[str]:
 
 def _dot_first_letter(low: str) -> str:
     """Internet and Izmir start with an i; Isparta and Ilgaz don't."""
-    return "i" + low[1:] if re.match("ı(?:[^aıu]*[eiöüo]|n[stdf]|stanb|tal|slam|ran|span)", low) else low
+    return "i" + low[1:] if re.match("ı(?:[^aıu]*[eiöüo]|n[stdf]|stanb|ptal|tal|slam|ran|span)", low) else low
 
 
 def _capitals(text: str) -> Reading:
@@ -84,7 +84,14 @@ def word(cursor: Cursor, token: Token) -> Reading | None:
     if not core.isalpha():
         said = table("acronyms").get(core) or table("foreign").get(fold(core))
         return Reading(said, "foreign word") if said else None
-    if len(core) == 1 and core.isupper() and token.trail == "." and cursor.peek(1).core[:1].isupper():
+    if len(core) == 1 and token.opens_line and token.trail == ")" and not token.lead:
+        return Reading(spell(core) + ",", "list number", takes_dot=True)
+    if core == "n" and token.suffix:  # n'oldu
+        return Reading("n" + token.suffix, "word", inflected=True)
+    after_letter_name = token.low[-1] not in VOWELS and re.match("y[ei]|nin", token.suffix)
+    if after_letter_name and core.isupper() and len(core) < 6 and core not in table("acronyms"):
+        return Reading(spell(core), "letters")
+    if len(core) == 1 and core.isupper() and token.trail == "." and cursor.peek(1).core[:1].isalpha():
         return Reading(spell(core), "initial", takes_dot=cursor.peek(1).low not in words("opener"))
     counted = any(word[-1].isdigit() for word in list(cursor.before)[-2:])
     if core in "xX" and counted and cursor.follow(1).core[:1].isdigit():
@@ -119,7 +126,12 @@ def abbreviation(cursor: Cursor, token: Token) -> Reading | None:
         # These are also words or initials, so only a dot and what follows it show the abbreviation.
         said, _, needs = said.partition(", before ")
         following = cursor.peek(1).core[:1] if token.trail in (".", ":", ".:", "") else ""
-        marked = (dotted and token.core.islower()) if len(key) == 1 else (token.trail or key in ("no", "ms"))
+        marked = (dotted and token.core.islower()) if len(key) == 1 else bool(token.trail or key in ("no", "ms"))
+        if needs == "a year":
+            needs, marked = (
+                "a number",
+                token.core[0].isupper() and re.fullmatch(r"20\d\d", cursor.peek(1).core) is not None,
+            )
         if needs == "a door number":
             needs, marked = "a number", cursor.cue_before("street", 6)
         if needs == "a number" and following.isdigit() and marked:
