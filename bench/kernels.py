@@ -15,8 +15,8 @@ from bench import texts
 
 CHAINS = 12
 KINDS = {
-    "toom_cook": "Decoder, 16 channels and more (Toom-Cook)",
-    "narrow_conv": "Decoder, fewer channels (direct)",
+    "toom_cook": "Decoder, Toom-Cook convolutions",
+    "narrow_conv": "Decoder, stages narrower than a vector",
     f"wide_conv_{TARGET.block_vectors}_1": "Generator's linear layers (16-bit)",
     "wide_conv": "Upsampling, text stage and other float products",
     "attention": "Attention",

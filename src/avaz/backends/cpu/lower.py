@@ -15,7 +15,8 @@ from avaz.backends.cpu.memory import Floats, address, aligned, round_up, stride_
 from avaz.backends.cpu.target import LANES, TARGET
 from avaz.backends.cpu.trace import Node
 
-LEAST_TOOM_COOK_CHANNELS = 16  # below this its transforms cost what it saves
+LEAST_TOOM_COOK_CHANNELS = 8  # below this its transforms cost what it saves
+MOST_NARROW_CHANNELS = 8  # each takes a register for every vector of rows
 TOOM_COOK_SWEEP = 512 * LANES  # tiles times channels: more for wide layers, whose weights don't fit in L1
 
 
@@ -111,7 +112,7 @@ class Lowering:
         assert x is not None
         step.cost = weight.size
         shared = {"bias": self._vector(bias, columns), "slopes": self._slopes(node), "taps": taps, "dilation": dilation}
-        if width == x.stride == depth < LANES and LANES % width == 0:
+        if width == x.stride == depth <= MOST_NARROW_CHANNELS and LANES % width == 0:
             lane, turn = np.arange(LANES) % width, np.arange(width)[:, None]
             square = _padded(weight * np.reshape(scale, (-1, 1, 1)), width, width, taps)
             shared["bias"] = self._keep(_padded(np.broadcast_to(bias, columns), width)[lane])
