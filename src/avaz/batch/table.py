@@ -83,7 +83,8 @@ def read_rows(
         return
     separator, header = _separator(text, columns)
     # Excel's "Unicode Text" is a table with tabs, in a .txt file.
-    if kind in (".csv", ".tsv") or chosen or (header is not None and len(header.places) > 1):
+    has_header = header and len(header.places) > 1 and not header.record.cells[-1].endswith((".", "!", "?"))
+    if kind in (".csv", ".tsv") or chosen or has_header:
         yield from _rows(_records(text, separator), columns, path, id_column)
     else:
         yield from (Row(number, line.strip()) for number, line in _lines(text) if line.strip())

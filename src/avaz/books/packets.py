@@ -32,12 +32,12 @@ class Coding:
     @property
     def frame(self) -> int:
         """Samples in a packet."""
-        return int(_opening(self)[0].duration)
+        return int(_first_packet(self).duration)
 
     @property
     def delay(self) -> int:
         """Samples of silence that the encoder puts first. Players skip them at the start of a file."""
-        return -int(_opening(self)[0].pts)
+        return -int(_first_packet(self).pts)
 
     def encode(self, audio: Samples) -> list[bytes]:
         encoder = self._encoder()
@@ -65,10 +65,9 @@ class Coding:
 
 
 @cache
-def _opening(coding: Coding) -> list[Any]:
-    """The first packets of any stream, up to its first real sample."""
-    packets = coding._encoder().encode(coding._frame_of(np.zeros(8192, np.float32), 0))
-    return [packet for packet in packets if packet.pts <= 0]
+def _first_packet(coding: Coding) -> Any:
+    encoder = coding._encoder()
+    return (encoder.encode(coding._frame_of(np.zeros(8192, np.float32), 0)) + encoder.encode(None))[0]
 
 
 def write_packets(
@@ -98,18 +97,24 @@ def write_packets(
             container.metadata["METADATA_BLOCK_PICTURE"] = _picture_comment(cover)
         elif cover is not None:
             _attach(container, cover)
-        position, frame = -coding.delay, coding.frame
-        opening = iter(_opening(coding))
+        position = start = -coding.delay
+        frame = coding.frame
         for data in packets:
             packet = av.Packet(data)
             packet.stream, packet.time_base = stream, tick
             packet.pts = packet.dts = position
             packet.duration, packet.is_keyframe = frame, True
-            if position < 0:  # the MP3 header takes the delay from here, and not from the times
-                for note in next(opening).iter_sidedata():
-                    packet.set_sidedata(note)
+            if position == start:
+                _declare_delay(packet, coding)
             container.mux_one(packet)
             position += frame
+
+
+def _declare_delay(packet: Any, coding: Coding) -> None:
+    """The MP3 header takes the delay from the first packet's side data, and not from its time."""
+    skip = _first_packet(coding).get_sidedata("skip_samples")
+    skip.update(struct.pack("<IIBB", coding.delay, 0, 0, 0))
+    packet.set_sidedata(skip)
 
 
 def _attach(container: Any, cover: bytes) -> None:

@@ -48,7 +48,7 @@ def run_on_cluster(
             raise InputError(f"--threads is {threads}, but no machine of the cluster has over {widest:g} cores.")
         cores = threads or 1
         size = LETTERS_PER_BUNDLE * (GPU_BUNDLE_FACTOR if on_gpus else cores)
-        bundles = [ray.put(_packed(bundle)) for bundle in _bundles(chain([first], tasks), size)]
+        bundles: list[Any] = [ray.put(_packed(bundle)) for bundle in _bundles(chain([first], tasks), size)]
         workers = int(resources["GPU"] if on_gpus else resources.get("CPU", 0) // cores)
         # Pickled here, so that a worker can compare releases before it unpickles anything.
         setup = ray.put(pickle.dumps((dict(voices), lexicon, "cuda" if on_gpus else "cpu", None if on_gpus else cores)))
@@ -105,9 +105,10 @@ def _unpacked(table: pyarrow.Table) -> Iterator[Any]:
 def _connected(address: str) -> Iterator[None]:
     _check_address(address)
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "fatal")  # Ray Data's own actors draw an alarming, harmless error
     try:
         ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
-    except (ConnectionError, RuntimeError) as error:
+    except (ConnectionError, RuntimeError, ray.exceptions.RayError) as error:
         raise AvazError(f"Can't join the Ray cluster at {address}: {_gist(error)}") from None
     try:
         context = ray.data.DataContext.get_current()

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 from avaz.books.model import Block, Kind, blocks_of, has_words
 from avaz.books.read.headings import MAX_HEADING_LETTERS, worded_level
@@ -21,11 +22,12 @@ class Joiner:
 
     def __init__(self, lines: Sequence[Line], body: Body, wrapped: bool = True) -> None:
         self._lines, self._body, self._wrapped = lines, body, wrapped
-        rights: dict[int, list[float]] = defaultdict(list)
+        pages: dict[int, list[Line]] = defaultdict(list)
         for line in lines:
-            rights[line.page].append(line.right)
-        usual = _margin([line.right for line in lines] or [0])
-        self._margins = {page: _margin(edges) if len(edges) >= FULL_PAGE else usual for page, edges in rights.items()}
+            pages[line.page].append(line)
+        usual = _margins(lines) if lines else (0, 0)
+        self._margins = {page: _margins(own) if len(own) >= FULL_PAGE else usual for page, own in pages.items()}
+        self._indents = 20 * sum(self._is_indented(*pair) for pair in pairwise(lines)) > len(lines)
         self._sizes = sorted({line.size for line in lines if line.size > LARGER * body.size}, reverse=True)
         # Turkish writes few words with a hyphen, and those that a book does turn up whole elsewhere in it.
         words = (word for line in lines if "-" in line.text[:-1] for word in line.text.split())
@@ -77,13 +79,15 @@ class Joiner:
             return False
         if ended and _OPENS_PARAGRAPH.match(line.text):
             return False
-        letter = (above.right - above.left) / len(above.text)
-        indent = line.left - above.left
-        if follows and ended and indent > letter:
+        if ended and self._is_indented(above, line):
             return False
         # A line that stops where the next word would have fitted was ended on purpose.
-        room = (self._margins[above.page] - above.right) / max(letter, 0.01)
-        return room < len(line.text.partition(" ")[0]) + (3 if ended else 12)
+        room = (self._margins[above.page][1] - above.right) / _letter_width(above)
+        return room < len(line.text.partition(" ")[0]) + (3 if ended and not self._indents else 12)
+
+    def _is_indented(self, above: Line, line: Line) -> bool:
+        reference = above.left if above.page == line.page else self._margins[line.page][0]
+        return _letter_width(line) < line.left - reference < 12 * _letter_width(line)
 
     def _leaves_a_gap(self, above: Line, line: Line) -> bool:
         """Blank lines, where paragraphs don't usually have any."""
@@ -108,5 +112,10 @@ class Joiner:
         return same_case and not start[-1].isdigit() and f"{start}-{end}".lower() not in self._compounds
 
 
-def _margin(rights: list[float]) -> float:
-    return sorted(rights)[len(rights) * 9 // 10]
+def _margins(lines: Sequence[Line]) -> tuple[float, float]:
+    tenth = len(lines) // 10
+    return sorted(line.left for line in lines)[tenth], sorted(line.right for line in lines)[-1 - tenth]
+
+
+def _letter_width(line: Line) -> float:
+    return max(0.01, (line.right - line.left) / len(line.text))

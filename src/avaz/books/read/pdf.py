@@ -124,7 +124,9 @@ class _TextLayer:
         pdfium.FPDFText_GetLooseCharBox(self._layer, start + len(written) - 1, box)
         opens_raised = text[:1] != written[0]
         opens_note = opens_raised or NOTE_LABEL.match(written) is not None
-        left = self._origin(start)[0]
+        # The lines beside a drop capital are level with what follows it.
+        first = next((at for at in range(start, middle) if self._text[at].strip() and self._size(at) <= size), middle)
+        left = self._origin(first)[0]
         return Line(tidy(text) + hyphen, self._page, y, left, box.right, size, opens_note, opens_raised)
 
     def _origin(self, at: int) -> tuple[float, float]:
