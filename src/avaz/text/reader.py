@@ -56,6 +56,7 @@ class Reader:
         self._interpreter = Interpreter(lexicon, ssml=ssml)
         self._alphabet = _alphabet(alphabet or ALPHABET)
         self._max_letters = max_letters
+        self._ssml = ssml
         self._eager = self._hurry = eager
         self._ready: deque[Piece] = deque()
         self._words: list[SpokenWord] = []
@@ -132,7 +133,9 @@ class Reader:
                 self._punctuate(",")
             new = [word for word in said.split() if word.strip(_PUNCTUATION)]
         if first.lead and new:
-            if first.lead == "'" and first.glued and words:  # a suffix after an SSML tag
+            if (
+                self._ssml and first.lead == "'" and first.glued and first.core.isalpha() and words
+            ):  # a suffix after an SSML tag
                 self._rewrite(attach(words[-1].text, new.pop(0)), phrase.span[1])
             else:
                 if "—" in first.lead or "|" in first.lead or "--" in first.lead:

@@ -21,33 +21,9 @@ _SOFTENED |= {"ocak": "ocağ", "aralık": "aralığ", "ölçek": "ölçeğ", "fr
 # Loan words whose suffixes take front vowels after a back one.
 _FRONT = {"saat": "e", "riyal": "e", "jul": "ü", "mol": "ö", "kontrol": "ö"}
 # Compounds end in a possessive, which takes an n before a case: "mahallesinde".
-_POSSESSED = frozenset(
-    [
-        "mahallesi",
-        "caddesi",
-        "bulvarı",
-        "apartmanı",
-        "şirketi",
-        "cumhuriyeti",
-        "lirası",
-        "doları",
-        "frangı",
-        "kronu",
-        "yeni",
-        "riyali",
-        "dirhemi",
-        "dinarı",
-        "üniversitesi",
-        "fakültesi",
-        "müdürlüğü",
-        "hastanesi",
-        "mahkemesi",
-        "bakanlığı",
-        "başkanlığı",
-        "sitesi",
-        "gücü",
-        "hazretleri",
-    ]
+_POSSESSED = re.compile(
+    "mahallesi|caddesi|bulvarı|apartmanı|şirketi|cumhuriyeti|lirası|doları|frangı|kronu|riyali|"
+    "üniversitesi|fakültesi|müdürlüğü|hastanesi|mahkemesi|bakanlığı|başkanlığı|sitesi|gücü|örgütü"
 )
 _CHAIN = (
     r"(?:lI|sIz|lIk|[cç]I)?(?:lAr)?(?:I?m(?:Iz)?|I?n(?:Iz)?|s?I)?"
@@ -93,10 +69,10 @@ def _harmonise(suffix: str, vowel: str) -> str:
 
 
 @lru_cache(maxsize=4096)
-def _inflect(word: str, suffix: str, in_compound: bool) -> str:
+def _inflect(word: str, suffix: str) -> str:
     shape = suffix.translate(_ABSTRACT)
     if word[-1] in VOWELS:
-        suffix = _after_vowel(suffix, shape, word in _POSSESSED and (in_compound or word != "yeni"))
+        suffix = _after_vowel(suffix, shape, _POSSESSED.fullmatch(word) is not None)
     else:
         suffix = _after_consonant(suffix, shape)
     if not suffix:
@@ -114,4 +90,4 @@ def attach(spoken: str, suffix: str) -> str:
     head, space, word = spoken.rpartition(" ")
     if not suffix or not word:
         return spoken + suffix
-    return head + space + _inflect(word, suffix, bool(head))
+    return head + space + _inflect(word, suffix)

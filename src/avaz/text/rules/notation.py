@@ -84,7 +84,8 @@ def pair(cursor: Cursor, token: Token) -> Reading | None:
     if is_measure(cursor.follow(count)) or (first < second and cursor.cue_after("between", skip=count - 1)):
         return None
     season = first > 1000 and second in (first + 1, (first + 1) % 100)
-    if first > 200 and not season and (first < second or cursor.cue_before("era")):
+    shortened = first > 1000 and first % 100 < second < 100  # 1939-45
+    if first > 200 and not season and (first < second or shortened or cursor.cue_before("era")):
         return None
     if not (season or played or first >= second):
         return None

@@ -44,12 +44,11 @@ def numbered(cursor: Cursor, token: Token) -> Reading | None:
             return Reading(f"{numerals.ordinal(match[1])} ila {numerals.ordinal(match[2])}", "ordinal", takes_dot=True)
     elif match := re.fullmatch(r"(\d+)\.?'?([ıiuü]?nc[ıiuü]\w*)", token.low):
         return Reading(attach(numerals.cardinal(match[1]), match[2]), "ordinal")
-    elif match := re.fullmatch(r"(\d+)(/|\.(?=\d\d?$))(\d+)", core):  # "125/1. maddesi"
+    elif match := re.fullmatch(r"(\d+)([/+]|\.(?=\d\d?$))(\d+|[IVX]+)", core):  # "125/1. maddesi"
         if token.trail == "." and cursor.dot_inside_sentence() and is_form(cursor.peek(1).low, "ranked"):
-            joint = "bölü" if match[2] == "/" else "nokta"
-            return Reading(
-                f"{numerals.cardinal(match[1])} {joint} {numerals.ordinal(match[3])}", "ordinal", takes_dot=True
-            )
+            joint = {"/": "bölü", "+": "artı", ".": "nokta"}[match[2]]
+            last = match[3] if match[3].isdigit() else str(numerals.roman(match[3]))
+            return Reading(f"{numerals.cardinal(match[1])} {joint} {numerals.ordinal(last)}", "ordinal", takes_dot=True)
     elif match := re.fullmatch(r"(\d+)\.(l[ıiuü][kğ]\w*)", token.low):
         return Reading(attach(numerals.ordinal(match[1]), match[2]), "ordinal")
     elif re.fullmatch(r"\d+\.", core) and token.suffix:  # "2.'si"
