@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 import avaz
 from avaz import EMA, TTS, noise, samples
 from avaz.voices import load_voice
+from tests.manual import examples
 from tests.oracle import SMALL_ACOUSTIC
 from tests.standin import write_standin
 
@@ -185,3 +186,11 @@ def test_voices_check_notices_weights_that_are_not_the_released_ones():
     assert [finding.passed for finding in agreements] == [True] * 4
     assert not word_times.passed and "0.60, 0.84, 1.12, 1.56, 2.12" in word_times.description
     assert command("voices", "check", "mini").returncode == 0
+
+
+@pytest.mark.parametrize("page", ["docs/library.md", "README.md", "README.tr.md"])
+def test_the_manuals_examples_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("AVAZ_VOICE", "mini")
+    exec("\n".join(examples(page, "python")), {})
+    assert soundfile.info(next(tmp_path.glob("*.wav"))).duration > 0.5

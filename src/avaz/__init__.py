@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from avaz.engine.stream import Stream
     from avaz.errors import AvazError
+    from avaz.files import normalize
     from avaz.randomness import noise
     from avaz.speech import Mark, Speech, Word
-    from avaz.text import normalize
     from avaz.text.pieces import FLUSH
     from avaz.tts import EMA, TTS
 
@@ -26,7 +26,7 @@ _HOMES = {
     "TTS": "tts",
     "Word": "speech",
     "noise": "randomness",
-    "normalize": "text",
+    "normalize": "files",
 }
 
 
