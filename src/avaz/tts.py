@@ -1,5 +1,6 @@
 """The public interface."""
 
+import copy
 import os
 import secrets
 import weakref
@@ -56,17 +57,30 @@ class TTS:
         precision: str = "auto",
     ) -> None:
         check_machine(device, threads, precision)
-        self.voice = voice if isinstance(voice, Voice) else load_voice(voice)
-        self._engine = Engine(open_backend(self.voice.model, str(device), threads, precision))
+        self._precision = precision
+        self._first: TTS | None = None
+        self._load(voice, str(device), threads)
+        self._engine = Engine(self._backend.workers, self._backend.batch_size)
         self._close = weakref.finalize(self, self._engine.close)
+
+    def _load(self, voice: Voice | StrPath | None, device: str, threads: int | None) -> None:
+        self.voice = voice if isinstance(voice, Voice) else load_voice(voice)
+        self._backend = open_backend(self.voice.model, device, threads, self._precision)
+
+    def with_voice(self, voice: Voice | StrPath) -> Self:
+        """Another voice on the same threads and scheduler, so that neither starves the other. They close together."""
+        other = copy.copy(self)
+        other._first = self  # whose collection would stop the threads
+        other._load(voice, self.device, self.threads)
+        return other
 
     @property
     def device(self) -> str:
-        return self._engine.backend.device
+        return self._backend.device
 
     @property
     def threads(self) -> int:
-        return self._engine.backend.workers
+        return self._backend.workers
 
     @property
     def open_requests(self) -> int:
@@ -174,13 +188,14 @@ class TTS:
         """Warm every fast path now, so that the first request is as quick as the rest."""
         if batch_size is not None and not is_whole_number(batch_size, 0):
             raise InputError(f"batch_size must be a positive integer, not {batch_size!r}")
-        self._engine.warm_up(batch_size or None)
+        self._backend.warm_up(batch_size or None)
+        self._engine.set_batch_size(self._backend.batch_size)
         self.say([SENTENCE] * self.threads, seed=0)
         return self
 
     def best_batch_size(self) -> int:
         """How many texts at once keep this device busy."""
-        return self.threads * self._engine.backend.batch_size
+        return self.threads * self._backend.batch_size
 
     def close(self) -> None:
         """Stop the threads. Requests that are still open fail."""
@@ -213,7 +228,7 @@ class TTS:
             eager=eager,
         )
         seed = secrets.randbelow(2**31) if seed is None else int(seed)
-        request = Request(reader, float(speed), seed, pace, model.decoder.sample_rate)
+        request = Request(self._backend, reader, float(speed), seed, pace, model.decoder.sample_rate)
         return Stream(self._engine, request, int(sample_rate), text, owner=self)
 
     def _gather(self, stream: Stream) -> Speech:

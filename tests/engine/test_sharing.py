@@ -62,6 +62,20 @@ def test_64_streams_each_equal_their_text_said_alone(standin):
         assert tts.open_requests == 0
 
 
+def test_voices_share_threads_and_close_together(tts, standin):
+    with TTS(standin, device="cpu") as alone:
+        expected = [each.say(TEXT, seed=0).audio for each in (alone, tts)]
+    gc.collect()
+    first = TTS(standin, device="cpu", threads=2)
+    before, second = set(threading.enumerate()), first.with_voice("mini")
+    streams = [each.stream(TEXT, seed=0) for each in (first, second)]
+    assert len(set(threading.enumerate()) - before) == 2
+    assert all(map(np.array_equal, (np.concatenate(list(stream)) for stream in streams), expected))
+    second.close()
+    with pytest.raises(AvazError, match="closed"):
+        first.say("Evet.")
+
+
 def test_asynchronous_fragments_and_flush(tts):
     async def main():
         heard = asyncio.Event()
@@ -130,7 +144,7 @@ def test_closing_wakes_a_waiting_reader_and_stops_an_asynchronous_source(tts):
 
 
 def test_a_failure_reaches_only_its_own_caller(tts, monkeypatch):
-    expected, backend = tts.say(TEXT, seed=1).audio, tts._engine.backend
+    expected, backend = tts.say(TEXT, seed=1).audio, tts._backend
     advance = backend.advance
 
     def fails_on_one(takes, crew):

@@ -7,7 +7,6 @@ from collections import deque
 from collections.abc import Callable
 from functools import partial
 
-from avaz.backends.base import Backend
 from avaz.engine.request import Delivery, Passage, Request
 from avaz.engine.scheduler import Job, Scheduler, Ticket
 from avaz.errors import AvazError, BusyError
@@ -21,10 +20,10 @@ Waiter = Callable[[], None]
 
 
 class Engine:
-    """Also the `Crew` of its back end: a thread with nothing of its own to do helps with another's step."""
+    """Also its back ends' `Crew`: a thread with nothing of its own to do helps with another's step."""
 
-    def __init__(self, backend: Backend) -> None:
-        self.backend = backend
+    def __init__(self, workers: int, batch_size: int) -> None:
+        self.workers, self._batch_size = workers, batch_size
         self._closed = False
         self._reset()
 
@@ -32,7 +31,7 @@ class Engine:
         self._process = os.getpid()
         self._changed = threading.Condition()
         self._dropped: deque[Request] = deque()
-        self._scheduler = Scheduler(self.backend.workers, self.backend.batch_size)
+        self._scheduler = Scheduler(self.workers, self._batch_size)
         self._tickets: dict[Request, Ticket] = {}
         self._requests: dict[Ticket, Request] = {}
         self._invitations: deque[Callable[[], None]] = deque()
@@ -43,9 +42,8 @@ class Engine:
     def open_requests(self) -> int:
         return len(self._requests)
 
-    def warm_up(self, batch_size: int | None) -> None:
-        self.backend.warm_up(batch_size)
-        self._scheduler.batch_size = self.backend.batch_size
+    def set_batch_size(self, batch_size: int) -> None:
+        self._batch_size = self._scheduler.batch_size = batch_size
 
     def submit(self, request: Request) -> None:
         if self._process != os.getpid():  # threads don't survive a fork
@@ -55,9 +53,9 @@ class Engine:
                 raise AvazError("This TTS is closed. Make a new one.")
             if self.open_requests >= MAX_REQUESTS:
                 raise BusyError(f"{MAX_REQUESTS} requests are already open. Finish or close some streams first.")
-            ticket = self._scheduler.admit(request.pace, time.monotonic())
+            ticket = self._scheduler.admit(request.pace, time.monotonic(), request.backend)
             self._tickets[request], self._requests[ticket] = ticket, request
-            while len(self._threads) < self.backend.workers:
+            while len(self._threads) < self.workers:
                 self._threads.append(threading.Thread(target=self._serve, name="avaz-worker", daemon=True))
                 self._threads[-1].start()
             self._changed.notify()
@@ -128,7 +126,7 @@ class Engine:
 
     def available(self) -> int:
         with self._changed:
-            spare = self.backend.workers - self._busy
+            spare = self.workers - self._busy
             return 1 if not spare or self._scheduler.runnable() else 1 + spare
 
     def run(self, work: Callable[[int], None], members: int) -> None:
@@ -156,7 +154,7 @@ class Engine:
                 self._busy += 1
                 batch = [(self._requests[job.ticket], job) for job in choice]
                 turn = partial(self._advance, batch, [request.passages[job] for request, job in batch])
-            if choice and self._busy < self.backend.workers and self._scheduler.has_work():
+            if choice and self._busy < self.workers and self._scheduler.has_work():
                 self._changed.notify()
         turn()
         return True
@@ -190,7 +188,7 @@ class Engine:
     def _advance(self, batch: list[tuple[Request, Job]], passages: list[Passage]) -> None:
         made = []
         try:
-            self.backend.advance([passage.take for passage in passages], self)
+            batch[0][0].backend.advance([passage.take for passage in passages], self)
             made = [passage.collect() for passage in passages]
         except Exception as error:
             for request, _ in batch:

@@ -8,7 +8,7 @@ from itertools import accumulate
 
 import numpy as np
 
-from avaz.backends.base import Take
+from avaz.backends.base import Backend, Take
 from avaz.engine.scheduler import Job, Pace
 from avaz.models.ema.config import FRAME_RATE
 from avaz.settings import MAX_SPEED, MIN_SPEED
@@ -74,6 +74,7 @@ class Passage:
 class Request:
     """The engine's lock guards all of it but the reader, which one worker at a time uses."""
 
+    backend: Backend
     reader: Reader
     speed: float
     seed: int

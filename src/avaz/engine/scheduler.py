@@ -27,6 +27,8 @@ class Ticket:
     pace: Pace
     due: float
     """When its audio so far would have been played."""
+    voice: object = None
+    """Only jobs of one voice share a batch."""
     jobs: deque["Job"] = field(default_factory=deque)
     """Its pieces in order, from the first that is not wholly in the outbox."""
     unread: float = 0.0
@@ -57,8 +59,8 @@ class Scheduler:
     def __len__(self) -> int:
         return len(self._tickets)
 
-    def admit(self, pace: Pace, now: float) -> Ticket:
-        ticket = Ticket(pace, now + MAX_LEAD if pace is Pace.BULK else now)
+    def admit(self, pace: Pace, now: float, voice: object = None) -> Ticket:
+        ticket = Ticket(pace, now + MAX_LEAD if pace is Pace.BULK else now, voice)
         self._tickets[ticket] = None
         return ticket
 
@@ -68,6 +70,7 @@ class Scheduler:
     def choose(self, now: float) -> Ticket | list[Job]:
         """A ticket whose next piece should be read, or else the jobs to run together. Empty if there is no work."""
         jobs = nsmallest(self.batch_size, self.runnable(), key=lambda job: self._rank(job.ticket, job.due, now))
+        jobs = [job for job in jobs if job.ticket.voice is jobs[0].ticket.voice]
         wanting = [ticket for ticket in self._tickets if self._wants_piece(ticket)]
         if wanting:
             ticket = min(wanting, key=lambda ticket: self._rank(ticket, ticket.due, now))
