@@ -4,12 +4,12 @@ import time
 from contextlib import ExitStack
 from itertools import cycle
 
+from avaz.samples import prose
 from avaz.speech import Samples
 from avaz.tts import TTS
 
 MEASURED_RATE = 24000
 _TRIAL_SECONDS = 0.6
-TRIAL_SENTENCE = "Siparişiniz bu sabah yola çıktı ve yarın öğleden sonra kapınızda olacak. "
 _WINDOW_SECONDS = 1.0
 
 
@@ -20,10 +20,11 @@ def work_in(chunk: Samples, sample_rate: int) -> float:
 
 def measure_speed(tts: TTS) -> float:
     """Times real time, with enough listeners to keep every core busy."""
+    text = prose(3600)
     made, started = 0.0, time.perf_counter()
     with ExitStack() as stack:
         streams = [
-            stack.enter_context(tts.stream(TRIAL_SENTENCE * 2000, seed=0, sample_rate=MEASURED_RATE))
+            stack.enter_context(tts.stream(text, seed=0, sample_rate=MEASURED_RATE))
             for _ in range(2 * tts.best_batch_size())
         ]
         for turn, stream in enumerate(cycle(streams)):

@@ -10,8 +10,8 @@ from pydantic import PositiveInt, TypeAdapter, ValidationError
 from avaz.errors import InputError, needs_extra
 from avaz.serve.app import create_app
 from avaz.serve.config import Config, Limits
+from avaz.serve.process import tune_process
 from avaz.serve.refusals import invalid, log
-from avaz.serve.server import tune_interpreter
 from avaz.serve.service import Service
 
 with needs_extra("ray"):
@@ -32,7 +32,7 @@ class Replica:
         log.setLevel(logging.INFO)
         log.propagate = False
         self._service = Service(config)
-        tune_interpreter()
+        tune_process()
 
     def __serve_build_asgi_app__(self) -> Any:
         return create_app(self._service, loopback=False)

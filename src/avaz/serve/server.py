@@ -1,11 +1,9 @@
 """Runs the app on uvicorn, adding the limits on connections that uvicorn lacks, and drains it on a signal."""
 
 import asyncio
-import gc
 import ipaddress
 import signal
 import socket
-import sys
 import time
 from contextlib import ExitStack, closing
 from types import FrameType
@@ -17,6 +15,7 @@ from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 from avaz.errors import InputError
 from avaz.serve.app import create_app
 from avaz.serve.config import Config
+from avaz.serve.process import tune_process
 from avaz.serve.refusals import Refusal, log, too_many_connections
 from avaz.serve.service import Service
 from avaz.serve.wyoming_api import WyomingServer
@@ -44,14 +43,8 @@ def run(config: Config, host: str, port: int, wyoming_port: int | None = None) -
         wyoming = None if wyoming_port is None else stack.enter_context(_bind(family, address, wyoming_port))
         service = stack.enter_context(closing(Service(config)))
         server = _Server(service, loopback, wyoming)
-        tune_interpreter()
+        tune_process()
         server.run([listener])
-
-
-def tune_interpreter() -> None:
-    gc.collect()
-    gc.freeze()  # a full collection would walk every module while listeners wait
-    sys.setswitchinterval(0.0005)  # the engine's threads need the GIL between kernels, and by default wait 5 ms for it
 
 
 def _resolve(host: str) -> tuple[socket.AddressFamily, str]:

@@ -10,11 +10,13 @@ from typing import TypeVar
 
 from avaz.errors import InputError
 from avaz.files import load_lexicon
+from avaz.samples import SENTENCE
 from avaz.serve.admission import Admission
-from avaz.serve.capacity import MEASURED_RATE, TRIAL_SENTENCE, Gauge, measure_speed
+from avaz.serve.capacity import MEASURED_RATE, Gauge, measure_speed
 from avaz.serve.config import Config
 from avaz.serve.cores import share_cores
 from avaz.serve.encoding import COMPRESSED, measure_cost
+from avaz.serve.lexicons import layered
 from avaz.serve.metrics import Metrics
 from avaz.serve.refusals import Refusal, log, overloaded, refusal_for
 from avaz.text import Lexicon
@@ -39,7 +41,7 @@ class Service:
             share_cores(list(self.voices.values()))
 
         self.encoders = ThreadPoolExecutor(max(2, self.default.threads), "avaz-encode")
-        sample = self.default.say(TRIAL_SENTENCE, seed=0, sample_rate=MEASURED_RATE).audio
+        sample = self.default.say(SENTENCE, seed=0, sample_rate=MEASURED_RATE).audio
         self._encoding_costs = {
             name: self.encoders.submit(measure_cost, name, sample, MEASURED_RATE).result() for name in COMPRESSED
         }
@@ -86,8 +88,7 @@ class Service:
         """The operator's readings, with a request's over them."""
         if not entries:
             return self._lexicon
-        base = self._lexicon.entries if self._lexicon else {}
-        return await self.off_loop(lambda: Lexicon({**base, **entries}))
+        return await self.off_loop(partial(layered, tuple(entries.items()), self._lexicon))
 
     async def off_loop(self, job: Callable[[], T]) -> T:
         """Do work on text whose size the client chose."""

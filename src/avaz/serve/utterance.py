@@ -96,7 +96,7 @@ class Utterance:
         self._tts = service.voice(voicing.voice)
         self.voice, self.format = self._tts.voice.name, voicing.format
         self.sample_rate = rate_for(self.format, voicing.sample_rate)
-        self.encoder = StreamEncoder(self.format, self.sample_rate, service.encoders)
+        self.encoder = StreamEncoder(self.format, self.sample_rate, live, service.encoders)
         self._seat = Seat(self.voice, service.cost(self.voice, self.format, self.sample_rate), math.inf, live)
         self._asked_at = time.monotonic()
         self._samples = self._words_told = self._marks_told = self._words_seen = 0

@@ -1,0 +1,26 @@
+"""Settings for a process that does nothing but serve."""
+
+import ctypes
+import gc
+import platform
+import sys
+import threading
+import time
+
+TRIM_EVERY_SECONDS = 2
+
+
+def tune_process() -> None:
+    gc.collect()
+    gc.freeze()  # a full collection would walk every module while listeners wait
+    sys.setswitchinterval(0.0005)  # the engine's threads need the GIL between kernels, and by default wait 5 ms for it
+    if platform.libc_ver()[0] == "glibc":
+        threading.Thread(target=_return_free_memory, name="avaz-trim", daemon=True).start()
+
+
+def _return_free_memory() -> None:
+    """Chunks of every size, freed by other threads than made them, leave holes that glibc would keep for good."""
+    trim = ctypes.CDLL(None).malloc_trim
+    while True:
+        time.sleep(TRIM_EVERY_SECONDS)
+        trim(0)
