@@ -1,0 +1,1 @@
+"""The networks on PyTorch tensors: `ops` for training and export, and `backend` for NVIDIA cards."""
