@@ -7,7 +7,7 @@ from avaz.books.read import limits, read_book
 from avaz.errors import InputError
 from avaz.jobs import inputs
 from tests.books import editions
-from tests.books.novel import AUTHOR, CHAPTERS, SCENE_BREAK, TITLE, novel
+from tests.books.novel import AUTHOR, CHAPTERS, SCENE_BREAK, TITLE, novel, sentences
 
 
 def texts(chapter):
@@ -114,7 +114,8 @@ def test_plain_headings_are_known_by_their_wording(titles, tmp_path):
 
 
 def test_a_hyphen_that_belongs_stays(tmp_path):
-    text = "Savaş yılları, yani 1914-\n1918 arasında Ankara-\nİzmir yolunda bir e-\nposta yoktu ve kim-\nse e-posta bilmezdi."
+    text = "Savaş yılları, yani 1914-\n1918 arasında Ankara-\nİzmir yolunda bir e-\nposta yoktu ve kim-\n"
+    text += "se e-posta bilmezdi."
     assert texts(read_as(tmp_path, "a.txt", text).chapters[0]) == [
         "Savaş yılları, yani 1914-1918 arasında Ankara-İzmir yolunda bir e-posta yoktu ve kimse e-posta bilmezdi."
     ]
@@ -133,6 +134,32 @@ def test_a_line_that_opens_several_pages_by_chance_is_kept(tmp_path):
     canvas.save()
     blocks = read_book(path)[0].chapters[0].blocks
     assert " ".join(block.text for block in blocks if block.text) == " ".join(lines)
+
+
+def test_headings_in_the_bodys_type_and_numbered_verses_are_not_taken_for_furniture(tmp_path):
+    canvas = editions.new_pdf(path := tmp_path / "a.pdf", initialFontSize=6)
+    chapters = {f"Bölüm {at + 1}": sentences(6, at) for at in range(4)}
+    for title, lines in chapters.items():
+        canvas.bookmarkPage(title)
+        canvas.addOutlineEntry(title, title)
+        canvas.drawString(10, 360, title)
+        for at, (y, line) in enumerate(zip((330, 322, 300, 292, 100, 92), lines, strict=True)):
+            canvas.setFontSize(4)
+            canvas.drawString(10, y + 2, str(at + 1))
+            canvas.setFontSize(6)
+            canvas.drawString(13, y, line)
+        canvas.showPage()
+    canvas.save()
+    read = [" ".join(block.text for block in each.blocks if block.text) for each in read_book(path)[0].chapters]
+    assert read == [" ".join([title, *lines]) for title, lines in chapters.items()]
+
+
+def test_in_plain_text_a_chapters_first_head_is_its_heading(tmp_path):
+    pages = [f"{title}\n\n{text}\n" for title, text in zip(sorted(CHAPTERS * 3), sentences(9), strict=True)]
+    book = read_as(tmp_path, "a.txt", "\f".join(pages))
+    assert [texts(chapter) for chapter in book.chapters] == [
+        [title, *sentences(9)[3 * at : 3 * at + 3]] for at, title in enumerate(sorted(CHAPTERS))
+    ]
 
 
 @pytest.mark.parametrize(

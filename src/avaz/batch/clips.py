@@ -59,7 +59,7 @@ def speed_and_seed(row: Row, speed: float, seed: int) -> tuple[float, int]:
     """The row's own, or else the given ones."""
     own_speed: object = row.speed or speed
     own_seed: object = row.seed or seed
-    if re.fullmatch(r"\d*[.,]?\d+", row.speed):
+    if re.fullmatch(r"\d*[.,]?\d+([eE][-+]?\d+)?", row.speed):
         own_speed = speed = float(row.speed.replace(",", "."))
     # "1.000" could be one or a thousand, so it is refused.
     if whole := re.fullmatch(r"(\d{1,100})([.,]00?)?", row.seed):

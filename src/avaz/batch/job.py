@@ -20,7 +20,7 @@ from avaz.text import Lexicon
 _ROWS = """
 CREATE TEMP TABLE rows (
     line INTEGER PRIMARY KEY, id TEXT, file TEXT, duration REAL, seed TEXT, voice TEXT, speed TEXT, text TEXT,
-    error TEXT, folded_file TEXT UNIQUE
+    error TEXT, folded_file TEXT UNIQUE, key TEXT
 )
 """
 _ROWS_AT_ONCE = 64
@@ -56,16 +56,16 @@ class Batch:
         self._on_error = on_error
         self._database = journal.database
         self._database.execute(_ROWS)
-        self._rows = self._letters_left = 0
+        self._rows = self._letters = 0
 
     def add(self, rows: Iterable[Row]) -> None:
-        """Take in the whole table, so that most bad rows are reported before the long run."""
+        """Take in the whole table. With `plan`, this reports the bad rows before the long run."""
         self._database.execute("BEGIN")
         for row in rows:
             self._rows += 1
             id = row.id or f"{self._rows:06}"
             self._database.execute(
-                "INSERT INTO rows VALUES (?, ?, '', NULL, ?, ?, ?, ?, '', NULL)",
+                "INSERT INTO rows VALUES (?, ?, '', NULL, ?, ?, ?, ?, '', NULL, '')",
                 (row.line, id, row.seed, row.voice, row.speed, row.text[:MAX_LETTERS]),
             )
             try:
@@ -74,10 +74,21 @@ class Batch:
                 self._fail(row.line, error)
         self._database.execute("COMMIT")
 
-    def run(self, place: Place, report: Report) -> None:
+    def plan(self, report: Report) -> None:
+        """Find the rows whose files are missing or out of date."""
         self._journal.check_free(self._folder / MANIFEST)
+        self._database.execute("BEGIN")
+        for checked, clip in enumerate(self._clips("error = ''"), 1):
+            try:
+                self._plan(clip)
+            except InputError as error:
+                self._fail(clip.line, error)
+            report(checked / self._rows, "")
+        self._database.execute("COMMIT")
+
+    def run(self, place: Place, report: Report) -> None:
         letters = 0
-        with closing(run_tasks(self._clips(), self._cast.voices, self._settings.lexicon, place)) as results:
+        with closing(run_tasks(self._clips("key != ''"), self._cast.voices, self._settings.lexicon, place)) as results:
             for clip, (data, seconds) in results:
                 assert isinstance(clip, Clip)
                 try:
@@ -90,7 +101,7 @@ class Batch:
                     self.tally.made += 1
                 letters += len(clip.text)
                 done = self.tally.made + self.tally.kept + self.tally.failed
-                report(letters / self._letters_left, f"{done:,} of {self._rows:,} rows")
+                report(letters / self._letters, f"{done:,} of {self._rows:,} rows")
         with self._journal.writing(self._folder / MANIFEST) as file:
             rows = self._database.execute(f"SELECT {', '.join(Entry._fields)} FROM rows ORDER BY line")
             write_manifest(file, map(Entry._make, rows))
@@ -112,36 +123,30 @@ class Batch:
         self._database.execute(
             "UPDATE rows SET file = ?, speed = ?, seed = ? WHERE line = ?", (name, repr(speed), str(seed), row.line)
         )
-        self._letters_left += len(row.text)
 
-    def _clips(self) -> Iterator[Clip]:
-        """The tasks for the files that are missing or out of date."""
-        query = "SELECT line, file, text, voice, speed, seed FROM rows WHERE line > ? AND error = '' ORDER BY 1 LIMIT ?"
+    def _clips(self, condition: str) -> Iterator[Clip]:
+        """A few at a time, because the table changes while they are read."""
+        query = f"SELECT line, key, voice, text, speed, seed, file FROM rows WHERE line > ? AND {condition} ORDER BY 1"
+        rate, format = self._settings.sample_rate, self._settings.format.name
         line = 0
-        while rows := self._database.execute(query, (line, _ROWS_AT_ONCE)).fetchall():
-            for line, name, text, voice, speed, seed in rows:
-                try:
-                    clip = self._clip(line, name, text, voice, float(speed), int(seed))
-                    record = self._journal.made(self._folder / name)
-                    if record is None:
-                        self._journal.check_free(self._folder / name)
-                except InputError as error:
-                    self._fail(line, error)
-                else:
-                    if record is None or record.key != clip.key:
-                        yield clip
-                        continue
-                    self._succeed(clip, record.seconds)
-                    self.tally.kept += 1
-                self._letters_left -= len(text)
+        while rows := self._database.execute(f"{query} LIMIT {_ROWS_AT_ONCE}", (line,)).fetchall():
+            for line, key, voice, text, speed, seed, name in rows:
+                yield Clip(key, voice, text, float(speed), int(seed), rate, line, name, format)
 
-    def _clip(self, line: int, name: str, text: str, voice_name: str, speed: float, seed: int) -> Clip:
-        voice, settings = self._cast.voice(voice_name), self._settings
-        pieces = pieces_of(text, voice, speed, settings.lexicon)
+    def _plan(self, clip: Clip) -> None:
+        voice = self._cast.voice(clip.voice)
+        pieces = pieces_of(clip.text, voice, clip.speed, self._settings.lexicon)
         if not any(piece.words for piece in pieces):
             raise InputError("Its text has no words or numbers that the voice can read.")
-        key = speech_key(voice, pieces, speed, seed, settings.sample_rate, settings.format.name)
-        return Clip(key, voice_name, text, speed, seed, settings.sample_rate, line, name, settings.format.name)
+        key = speech_key(voice, pieces, clip.speed, clip.seed, clip.sample_rate, clip.format)
+        record = self._journal.made(self._folder / clip.name)
+        if record is not None and record.key == key:
+            self._succeed(clip, record.seconds)
+            self.tally.kept += 1
+        else:
+            self._journal.check_free(self._folder / clip.name)
+            self._database.execute("UPDATE rows SET key = ? WHERE line = ?", (key, clip.line))
+            self._letters += len(clip.text)
 
     def _succeed(self, clip: Clip, seconds: float) -> None:
         voice = clip.voice or self._cast.voice("").name

@@ -13,7 +13,7 @@ from avaz.books.model import Book, Chapter
 from avaz.books.packets import write_packets
 from avaz.books.recording import Recordings
 from avaz.jobs.journal import Journal
-from avaz.jobs.names import FORBIDDEN
+from avaz.jobs.names import FORBIDDEN, spellable
 from avaz.jobs.run import Report
 from avaz.jobs.task import key_of
 
@@ -82,9 +82,10 @@ class Publisher:
         return [(self._chapter_file(track.chapter), [track]) for track in self._tracks]
 
     def _chapter_file(self, chapter: Chapter) -> Path:
-        title = " ".join(FORBIDDEN.sub(" ", chapter.title).split()).encode()[:NAME_BYTES].decode(errors="ignore")
         digits = max(2, len(str(len(self._book.chapters))))
-        return self._outputs.audio / f"{f'{chapter.number:0{digits}} {title}'.rstrip('. ')}.{self._coding.format.name}"
+        name = spellable(" ".join(FORBIDDEN.sub(" ", f"{chapter.number:0{digits}} {chapter.title}").split()))
+        name = name.encode()[:NAME_BYTES].decode(errors="ignore").rstrip(". ")
+        return self._outputs.audio / f"{name}.{self._coding.format.name}"
 
     def _subtitles_of(self, audio: Path) -> Path:
         return audio.with_suffix(f".{self._outputs.subtitles}")

@@ -60,6 +60,8 @@ def batch(
     with options.unwinding_on_termination(), open_journal(output / FOLDER_JOURNAL, overwrite) as journal:
         job = Batch(output, journal, Cast(voice, table.parent), settings, show_error)
         job.add(chain([first], rows))
+        with Progress("Checking", 1) as progress:
+            job.plan(progress.update)
         with Progress("Speaking", 1) as progress:
             job.run(Place(device, threads, ray), progress.update)
 

@@ -1,6 +1,7 @@
 """`avaz book`: a book's file to an audiobook."""
 
 import re
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -116,13 +117,15 @@ def _preview(whole: "Book", chapters: Sequence["Chapter"], settings: "Settings",
     from avaz.books.preview import doubtful_words, estimated_seconds, save_lexicon
 
     lengths = estimated_seconds(chapters, settings, place)
-    print(whole.title + (f" ({whole.author})" if whole.author else ""))
+    lines = [whole.title + (f" ({whole.author})" if whole.author else "")]
     for chapter, seconds in zip(chapters, lengths, strict=True):
-        print(f"{chapter.number:4}  {clock(seconds):>8}  {chapter.title}")
-    print(f"{'':4}  {clock(sum(lengths)):>8}  in all, estimated")
+        lines.append(f"{chapter.number:4}  {clock(seconds):>8}  {chapter.title}")
+    lines.append(f"{'':4}  {clock(sum(lengths)):>8}  in all, estimated")
     if doubts := doubtful_words(chapters, settings.lexicon):
         saved = save_lexicon(doubts, lexicon)
-        print(f"Words that may be misread: {len(doubts):,}. Correct them in {saved}, and give it to --lexicon.")
+        lines.append(f"Words that may be misread: {len(doubts):,}. Correct them in {saved}, and give it to --lexicon.")
+    # A pipe on Windows may have a code page without Turkish letters.
+    print("\n".join(lines).encode(sys.stdout.encoding, "replace").decode(sys.stdout.encoding))
 
 
 def _make(

@@ -43,7 +43,8 @@ def run_on_cluster(
         on_gpus = device.startswith("cuda") or (device == "auto" and "GPU" in resources)
         if on_gpus and "GPU" not in resources:
             raise InputError(f"The Ray cluster at {address} has no GPU. Use --device cpu.")
-        widest = max(node["Resources"].get("CPU", 0) for node in ray.nodes() if node["Alive"])
+        nodes = ray.nodes()  # type: ignore[no-untyped-call]
+        widest = max(node["Resources"].get("CPU", 0) for node in nodes if node["Alive"])
         if threads is not None and threads > widest > 0:
             raise InputError(f"--threads is {threads}, but no machine of the cluster has over {widest:g} cores.")
         cores = threads or 1

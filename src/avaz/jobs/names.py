@@ -1,6 +1,7 @@
 """File names that mean the same on Linux, macOS and Windows, and words matched as people type them."""
 
 import re
+import sys
 import unicodedata
 
 MAX_NAME_BYTES = 200
@@ -16,9 +17,17 @@ def name_fault(name: str) -> str | None:
         return "begins with a dot"
     if _DEVICES.match(name):
         return "names a device on Windows"
+    if spellable(name) != name:
+        return "has letters that this system's locale lacks"
     if len(name.encode()) > MAX_NAME_BYTES:
         return f"is longer than {MAX_NAME_BYTES} bytes"
     return None
+
+
+def spellable(name: str) -> str:
+    """With _ for each letter that a file's name can't have under this locale."""
+    encoding = sys.getfilesystemencoding()
+    return name.encode(encoding, "replace").decode(encoding).replace("?", "_")
 
 
 def folded(text: str) -> str:

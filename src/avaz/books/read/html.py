@@ -172,7 +172,7 @@ class _Walk:
             return False
         is_raised = any(map(self._is_raised, element.iter("*")))
         hangs_on = label.isdecimal() and bool(before) and not before[-1].isspace() and before[-1] not in "(/-–"
-        if not (is_raised or hangs_on or _NOTE_LABEL.fullmatch(label)):
+        if not (is_raised or hangs_on or _NOTE_LABEL.fullmatch(label) or _roles(element) & _NOTE_ROLES):
             return False
         # With nothing to say so, a paragraph that opens with a link back to the text is the note itself.
         self._is_note |= self._open[-1][0] is Kind.PARAGRAPH and not any(map(str.strip, reversed(self._text)))

@@ -3,10 +3,11 @@
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
+from avaz.books.read.headings import worded_level
 from avaz.jobs.names import folded
 
 EDGE_LINES = 2
@@ -14,7 +15,7 @@ NEARBY_PAGES = 4
 LARGER = 1.12  # type this much above the body's is a heading's
 SMALLER = 0.93
 
-_PAGE_NUMBER = re.compile(r"(?:(?:sayfa|page|s) )?(?:\d{1,4}(?: (?:of )?\d{1,4})?|[ivxl]{1,6})")
+_PAGE_NUMBER = re.compile(r"(?:(?:sayfa|page|s) )?(?:\d{1,4}(?: (?:of )?\d{1,4})?|(?=.)x{0,3}(?:i[xv]|v?i{0,3}))")
 _CONTENTS_LINE = re.compile(r"(?:[.·…] ?){5}\s*(?:\d{1,4}|[ivxl]{1,6})$")
 
 
@@ -31,7 +32,9 @@ class Line:
     size: float = 1.0
     opens_note: bool = False
     """It begins with what could be a note's label."""
-    opens_raised: bool = False
+    opening_mark: str = ""
+    marks: tuple[str, ...] = ()
+    """The raised marks that were taken out of it: one before its first word, and the others."""
     is_note: bool = False
     starts: str | None = None
     """The title of the chapter that the book's contents begin here."""
@@ -60,14 +63,17 @@ def body_of(pages: Sequence[Sequence[Line]]) -> Body:
     return Body(size, steps[len(steps) // 5] if steps else size)
 
 
-def without_furniture(pages: Sequence[list[Line]], body: Body, titles: Collection[str], exact: bool) -> list[Line]:
-    """The lines of the text itself, with footnotes marked. With `exact`, equal heights on two pages are one place."""
+def without_furniture(pages: Sequence[list[Line]], body: Body, titles: Mapping[str, int], exact: bool) -> list[Line]:
+    """The lines of the text itself, with footnotes marked.
+
+    A head may repeat any of the `titles` after the page given for it. With `exact`, a head keeps one height.
+    """
     edges = [edge for page in pages for edge in _edge_lines(page, body)]
-    names = {_wording(title) for title in titles}
-    names |= {_wording(line.text) for page in pages for line in page if line.size > LARGER * body.size}
-    furniture = _repeated(edges) | {line for line in edges if _is_page_number(line, exact)}
+    furniture = _repeated(edges, exact) | {line for line in edges if _is_page_number(line, exact)}
     if exact:
-        named = {line for line in edges if line.size <= body.size and _wording(line.text) in names}
+        large = [(line.text, line.page) for page in pages[::-1] for line in page if line.size > LARGER * body.size]
+        first_page = {folded(title): page for title, page in (*large, *titles.items())}
+        named = {line for line in edges if _repeats_a_title(line, first_page)}
         furniture = _by_place(edges, furniture | named)
     lines: list[Line] = []
     for page in pages:
@@ -94,23 +100,25 @@ def _edge_lines(page: Sequence[Line], body: Body) -> Iterator[Line]:
             yield line
 
 
-def _repeated(edges: Sequence[Line]) -> set[Line]:
+def _repeated(edges: Sequence[Line], exact: bool) -> set[Line]:
     """Lines that come back within a few pages, unchanged but for a number that counts the pages."""
-    alike: dict[str, list[Line]] = defaultdict(list)
+    alike: dict[tuple[int, str, int | None], list[Line]] = defaultdict(list)
     for line in edges:
-        wording = folded(line.text)
-        alike[wording].append(line)
-        for number in re.finditer(r"\b\d{1,4}\b", wording):
+        wording, height = folded(line.text), round(line.y) * exact
+        if not wording or _is_speech(line.text):
+            continue
+        alike[height, wording, None].append(line)
+        for number in () if worded_level(line.text) else re.finditer(r"\b\d{1,4}\b", wording):
             rest = (wording[: number.start()] + wording[number.end() :]).strip()
-            alike[f"{int(number[0]) - line.page}|{rest}"].append(line)
-    alike.pop("", None)
+            alike[height, rest, int(number[0]) - line.page].append(line)
     return {
         line
         for lines in alike.values()
         for pair in pairwise(lines)
         if 0 < pair[1].page - pair[0].page <= NEARBY_PAGES
         for line in pair
-        if not _is_speech(line.text)
+        # In plain text, the first of a chapter's heads is its heading.
+        if exact or line is not lines[0] or not worded_level(line.text)
     }
 
 
@@ -130,6 +138,8 @@ def _by_place(edges: Sequence[Line], suspects: set[Line]) -> set[Line]:
 
 
 def _is_page_number(line: Line, exact: bool) -> bool:
+    if line.text.endswith((".", "!", "?", "”")):
+        return False
     wording = folded(line.text)
     # Capital Roman numerals are more often a chapter's, unless they keep a page number's place.
     return bool(_PAGE_NUMBER.fullmatch(wording)) and (exact or not (wording.isalpha() and line.text.isupper()))
@@ -139,16 +149,21 @@ def _is_speech(text: str) -> bool:
     return text.startswith(("—", "–", "-", "“", '"')) and text.endswith((".", "?", "!", "…", "”", '"'))
 
 
-def _wording(text: str) -> str:
-    return re.sub(r"^\d+ | \d+$", "", folded(text))
+def _repeats_a_title(line: Line, first_page: Mapping[str, int]) -> bool:
+    """With a page number on either side, or without."""
+    wording = folded(line.text)
+    forms = (wording, re.sub(r"^\d+ ", "", wording), re.sub(r" \d+$", "", wording))
+    return next((line.page > first_page[form] for form in forms if form in first_page), False)
 
 
 def _mark_notes(page: Sequence[Line], body: Body, note_runs_on: bool) -> None:
-    """The foot of a page, from a line that opens with a raised mark after a gap, or with any label in small type."""
+    """The foot of a page, from a line that repeats a raised mark after a gap, or has any label in small type."""
     lowest = max((line.y for line in page if line.size > SMALLER * body.size), default=math.inf)
     tops = [line.y for line in page if line.y > lowest and (line.opens_note or note_runs_on)]
+    marks: set[str] = set()
     for above, line in pairwise(sorted(page, key=lambda line: line.y)):
-        if line.opens_raised and line.y - above.y > 1.25 * body.leading and 2 * line.y > page[0].y + lowest:
+        marks.update(above.marks)
+        if line.opening_mark in marks and line.y - above.y > 1.25 * body.leading:
             tops.append(line.y)
     for line in page:
         line.is_note = line.y >= min(tops, default=math.inf)

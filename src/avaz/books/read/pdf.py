@@ -62,7 +62,8 @@ def _read(document: Any, path: Path) -> Source:
     title, author = (document.get_metadata_value(key) for key in ("Title", "Author"))
     entries = list(_outline(document))
     body = body_of(pages)
-    lines = without_furniture(pages, body, [title, author, *(entry[2] for entry in entries)], exact=True)
+    titles = {title: 0, author: 0} | {name: page for page, _, name in reversed(entries)}
+    lines = without_furniture(pages, body, titles, exact=True)
     _mark_starts([line for line in lines if not line.is_note], entries)
     shown = ", ".join(pictures[:20]) + ("…" if len(pictures) > 20 else "")
     return Source(
@@ -110,24 +111,25 @@ class _TextLayer:
         letters = [at for at in range(start, start + len(written), 1 + len(written) // 5) if self._text[at].isalpha()]
         middle = sorted(letters or [start], key=self._size)[len(letters) // 2]
         size, y = self._size(middle), self._origin(middle)[1]
+        marks: dict[int, str] = {}
 
         def unless_raised(mark: re.Match[str]) -> str:
             for at in range(mark.start(), mark.end()):
                 if self._size(start + at) < 0.9 * size and self._origin(start + at)[1] < y - 0.15 * size:
-                    before = written[:at].rstrip("\r\n")
-                    return written[mark.start() : at] + raised(written[at : mark.end()], before)
+                    marks[at], before = written[at : mark.end()], written[:at].rstrip("\r\n")
+                    return written[mark.start() : at] + raised(marks[at], before)
             return mark[0]
 
         text = _MARK.sub(unless_raised, written).replace("\r\n", "").replace(_LINE_END_HYPHEN, "-")
         hyphen = "\xad" if text.endswith("\xad") else ""
         box = pdfium.FS_RECTF()
         pdfium.FPDFText_GetLooseCharBox(self._layer, start + len(written) - 1, box)
-        opens_raised = text[:1] != written[0]
-        opens_note = opens_raised or NOTE_LABEL.match(written) is not None
+        opening = marks.pop(0, "")
+        opens_note = bool(opening or NOTE_LABEL.match(written))
         # The lines beside a drop capital are level with what follows it.
         first = next((at for at in range(start, middle) if self._text[at].strip() and self._size(at) <= size), middle)
         left = self._origin(first)[0]
-        return Line(tidy(text) + hyphen, self._page, y, left, box.right, size, opens_note, opens_raised)
+        return Line(tidy(text) + hyphen, self._page, y, left, box.right, size, opens_note, opening, (*marks.values(),))
 
     def _origin(self, at: int) -> tuple[float, float]:
         x, y = ctypes.c_double(), ctypes.c_double()
