@@ -64,6 +64,11 @@ def job(text):
     }
 
 
+def speak(page, script, text):
+    time.sleep(0.1)  # for the last contender's threads to stop spinning
+    return page.evaluate(script, job(text))
+
+
 def port_files():
     release = json.loads((ENGINE / "runtime.json").read_bytes())["onnxruntime-web"]
     paths = [entry["path"] for entry in release["parts"]["wasm"].values()]
@@ -94,7 +99,7 @@ def compare(contenders, quick):
     print(f"\n{'':34}" + "".join(f"{name:>18}" for name in contenders))
     medians = {}
     for label, (figure, inputs) in cases.items():
-        rows = [[figure(page.evaluate(script, job(text))) for page, script in contenders.values()] for text in inputs]
+        rows = [[figure(speak(*contender, text)) for contender in contenders.values()] for text in inputs]
         medians[label] = dict(zip(contenders, map(statistics.median, zip(*rows, strict=True)), strict=True))
         print(f"{label:34}" + "".join(f"{value:18.1f}" for value in medians[label].values()), flush=True)
     return medians["first audio, typical (ms)"], medians["throughput (× real time)"]
@@ -131,7 +136,7 @@ def main():
             f"port, {threads} threads": (threaded, PORT),
         }
         for page, script in contenders.values():
-            page.evaluate(script, job(texts.prose(8)))
+            speak(page, script, texts.prose(8))
         first, rate = compare(contenders, arguments.quick)
 
     share, gain = first["avaz"] / first["port"], rate["avaz"] / rate["port"]

@@ -1,5 +1,5 @@
 // The method of EMA Lightning's browser port, as the rival: the three plain graphs, a one-second window and then
-// four-second ones, with eight frames of context. It borrows avaz's timeline and noise, and is handed text already read.
+// four-second ones, with eight frames of context. It borrows avaz's timeline and noise, and gets its text ready-read.
 
 import { noise } from "./engine/noise.js";
 import { layOut, letterIds } from "./engine/timeline.js";
@@ -13,7 +13,9 @@ async function load(threads) {
   ort = await import("./plain/ort.wasm.min.mjs");
   ort.env.wasm.numThreads = threads;
   meta = await (await fetch("voice/meta.json")).json();
-  for (const name of ["text", "sound", "decoder"]) sessions[name] = await ort.InferenceSession.create(`voice/${name}.onnx`);
+  for (const name of ["text", "sound", "decoder"]) {
+    sessions[name] = await ort.InferenceSession.create(`voice/${name}.onnx`);
+  }
 }
 
 async function speak(pieces) {

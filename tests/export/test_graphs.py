@@ -20,9 +20,9 @@ FAMILY = {
         {"letter_pos": False, "pos_scale": 24.0, "text_attn": 2, "shared_ada": False, "lookahead": 0, "lookback": 2},
         {"ch": 16, "rates": [8, 6, 10], "kernels": [16, 12, 20]},
     ),
-    "24 kHz, odd rates, two steps": (
+    "24 kHz, odd rates, two steps, wide layers with and without Winograd tiles": (
         {"distilled": {"times": [0.0, 0.5]}, "latent_dim": 24},
-        {"ch": 32, "rates": [5, 3, 8, 8], "kernels": [10, 8, 16, 16], "rb_kernels": [7, 3, 11]},
+        {"ch": 128, "rates": [5, 3, 8, 8], "kernels": [10, 8, 16, 16], "rb_kernels": [7, 3, 11]},
     ),
     "kernels as long as their rates, or far longer": (
         {},
@@ -116,7 +116,7 @@ def test_any_voice_of_the_family_exports_and_streams_in_any_chunks(kind, tmp_pat
         latents = random.standard_normal((length, voice.model.decoder.latent_dim), np.float32)
         whole = graphs.decode(latents)
         assert len(whole) == length * voice.model.decoder.hop
-        assert decibels(whole, graphs.decode_in_chunks(latents, chunk)) >= 100
+        assert decibels(whole, graphs.decode_in_chunks(latents, chunk)) >= 90
 
 
 def test_graphs_of_other_weights_are_refused():

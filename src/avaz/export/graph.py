@@ -54,9 +54,9 @@ class Value:
     def unsqueeze(self, *axes: int) -> "Value":
         return self.apply("Unsqueeze", axes)
 
-    def between(self, start: Operand, end: Operand) -> "Value":
-        """A slice of the last axis. Each bound is a tensor of one number."""
-        return self.apply("Slice", start, end, [-1])
+    def between(self, start: Operand, end: Operand, axis: int = -1) -> "Value":
+        """A slice. Each bound is a tensor of one number."""
+        return self.apply("Slice", start, end, [axis])
 
     def size(self, axis: int) -> "Value":
         """The length of one axis, as a tensor of one number."""

@@ -10,10 +10,14 @@ from typing import cast
 
 import numpy as np
 
+from avaz.export import winograd
 from avaz.export.graph import TO_THE_END, Graph, Value
 from avaz.models.ema import EmaModel
 from avaz.models.ema.decoder import decode_stage, stage_count
 from avaz.models.ops import Ops, Tensor, Weights
+
+# The axis of time: ONNX convolves `[1, channels, time]`, and Winograd's tiles are cut from `[1, time, channels]`.
+CHANNELS_LAST, CHANNELS_FIRST = 1, 2
 
 
 def streaming_decoder(model: EmaModel) -> tuple[bytes, int]:
@@ -32,7 +36,8 @@ def streaming_decoder(model: EmaModel) -> tuple[bytes, int]:
 class _Signal:
     ops: "_StreamingOps"
     rows: Value
-    """This chunk's, `[1, channels, time]`."""
+    """This chunk's."""
+    time: int = CHANNELS_FIRST
     lag: int = 0
     surplus: int = 0
     """The rows too many that odd rates leave at the end."""
@@ -41,9 +46,12 @@ class _Signal:
     def then(self, rows: Value, lag: int = 0, convolved: bool = False) -> "_Signal":
         return replace(self, rows=rows, lag=self.lag + lag, convolved=convolved)
 
+    def laid_out(self, time: int) -> "_Signal":
+        return self if time == self.time else replace(self.then(self.rows.transpose(0, 2, 1)), time=time)
+
     def __add__(self, other: "_Signal") -> "_Signal":
         early, late = sorted((self, other), key=lambda signal: signal.lag)
-        return late.then(late.rows + self.ops.delay(early.rows, late.lag - early.lag))
+        return late.then(late.rows + self.ops.delay(early.laid_out(late.time), late.lag - early.lag))
 
     def __mul__(self, factor: float) -> "_Signal":
         return self if factor == 1 else self.then(self.rows * factor)
@@ -61,18 +69,22 @@ class _StreamingOps:
     def conv(self, x: _Signal, weight: Tensor, bias: Tensor, *, dilation: int = 1) -> _Signal:
         channels, _, taps = weight.shape
         reach = (taps - 1) // 2 * dilation
-        rows = self._after_history(x.rows, 2 * reach, zeros_before=reach, zeros_after=reach)
+        x = x.laid_out(CHANNELS_LAST if winograd.pays(weight) else CHANNELS_FIRST)
+        rows = self._after_history(x, 2 * reach, zeros_before=reach, zeros_after=reach)
+        if x.time == CHANNELS_LAST:
+            return x.then(winograd.convolve(rows, weight, dilation) + bias, reach)
         y = rows.apply("Conv", weight, bias, kernel_shape=[taps], dilations=[dilation])
         return x.then(y.with_channels(channels), reach, convolved=True)
 
     def conv_transpose(self, x: _Signal, weight: Tensor, bias: Tensor, *, rate: int) -> _Signal:
         _, channels, taps = weight.shape
         history, crop = math.ceil(taps / rate) - 1, (taps - rate) // 2
-        rows = self._after_history(x.rows, history, zeros_before=history)
+        rows = self._after_history(x.laid_out(CHANNELS_FIRST), history, zeros_before=history)
         y = rows.apply("ConvTranspose", weight, bias, kernel_shape=[taps], strides=[rate]).with_channels(channels)
         start = self._choose(self._first, history * rate + crop, history * rate)
         y = y.between(start, self.end(drop=taps - rate, drop_at_last=crop))
-        return _Signal(self, y, x.lag * rate + crop, x.surplus * rate + (taps - rate) % 2)
+        upsampled = _Signal(self, y, lag=x.lag * rate + crop, surplus=x.surplus * rate + (taps - rate) % 2)
+        return upsampled.laid_out(CHANNELS_LAST if channels >= winograd.MIN_CHANNELS else CHANNELS_FIRST)
 
     def leaky_relu(self, x: _Signal, slope: float) -> _Signal:
         # ONNX Runtime fuses LeakyRelu into a convolution. Anywhere else its WASM build runs PRelu six times faster.
@@ -81,8 +93,10 @@ class _StreamingOps:
     def tanh(self, x: _Signal) -> _Signal:
         return x.then(x.rows.apply("Tanh"))
 
-    def delay(self, rows: Value, count: int) -> Value:
-        return self._after_history(rows, count).between([0], self.end(drop=count, drop_at_last=0)) if count else rows
+    def delay(self, x: _Signal, count: int) -> Value:
+        if not count:
+            return x.rows
+        return self._after_history(x, count).between([0], self.end(drop=count, drop_at_last=0), x.time)
 
     def end(self, drop: int, drop_at_last: int) -> Value:
         """The end of a slice that leaves out so many rows."""
@@ -91,21 +105,23 @@ class _StreamingOps:
     def next_state(self) -> Value:
         return self._kept[0].apply("Concat", *self._kept[1:], axis=0)
 
-    def _after_history(self, rows: Value, count: int, zeros_before: int = 0, zeros_after: int = 0) -> Value:
-        """`rows` after the `count` rows that came before them, with zeros beyond the two ends of the piece."""
+    def _after_history(self, x: _Signal, count: int, zeros_before: int = 0, zeros_after: int = 0) -> Value:
+        """`x` after the `count` rows that came before it, with zeros beyond the two ends of the piece."""
         if not count:
-            return rows
-        start, self._state_size = self._state_size, self._state_size + rows.channels * count
-        parts = [self._state.between([start], [self._state_size]), self._zeros(self._first, rows, zeros_before)]
-        history = parts[0].apply("Concat", parts[1].reshape(-1), axis=0).reshape(1, rows.channels, -1)
-        joined = history.apply("Concat", rows, self._zeros(self._last, rows, zeros_after), axis=-1)
-        self._kept.append(joined.between([-count], [TO_THE_END]).reshape(-1))
-        return joined.with_channels(rows.channels)
+            return x.rows
+        channels = x.rows.channels
+        shape = (1, channels, -1) if x.time == CHANNELS_FIRST else (1, -1, channels)
 
-    def _zeros(self, flag: Value, like: Value, count: int) -> Value:
-        """`count` rows if `flag` is set, or else none."""
-        zeros = self._graph.constant(np.zeros((1, like.channels, count + 1), np.float32))
-        return zeros.between([0], self._choose(flag, count, 0))
+        def zeros(flag: Value, rows: int) -> Value:
+            many = self._choose(flag, rows * channels, 0).apply("ConstantOfShape")
+            return replace(many, dtype=x.rows.dtype)
+
+        start, self._state_size = self._state_size, self._state_size + channels * count
+        kept = self._state.between([start], [self._state_size])
+        history = kept.apply("Concat", zeros(self._first, zeros_before), axis=0).reshape(*shape)
+        joined = history.apply("Concat", x.rows, zeros(self._last, zeros_after).reshape(*shape), axis=x.time)
+        self._kept.append(joined.between([-count], [TO_THE_END], x.time).reshape(-1))
+        return joined.with_channels(channels)
 
     def _choose(self, flag: Value, if_set: int, otherwise: int) -> Value:
         return replace(flag.apply("Where", [if_set], [otherwise]), dtype=np.dtype(np.int64))

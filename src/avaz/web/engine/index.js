@@ -18,7 +18,7 @@ const MAX_THREADS = 32;
 
 /**
  * @typedef {object} Loading
- * @property {string | URL} [packages] The folder that holds `onnxruntime-web` and `pyodide`. By default, this package's.
+ * @property {string | URL} [packages] The folder of `onnxruntime-web` and `pyodide`. By default, the one above.
  * @property {(progress: Progress) => void} [onProgress]
  * @property {AbortSignal} [signal] Gives up loading.
  */

@@ -24,7 +24,8 @@ export function noise(seed, piece, [steps, frames, size]) {
   }
   const byStep = new Float32Array(steps * frames * size);
   for (let row = 0; row < steps * frames; row++) {
-    byStep.set(byFrame.subarray(row * size, (row + 1) * size), ((row % steps) * frames + Math.floor(row / steps)) * size);
+    const [step, frame] = [row % steps, Math.floor(row / steps)];
+    byStep.set(byFrame.subarray(row * size, (row + 1) * size), (step * frames + frame) * size);
   }
   return byStep;
 }

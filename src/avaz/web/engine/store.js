@@ -70,8 +70,9 @@ export class Store {
       this.#used.set(url.href, { key, unproven: proven ? undefined : content });
     }
     this.#report(progress, (progress.total = content.size));
-    const packed = content.stream();
-    return gzip ? blaming(url.href, () => new Response(packed.pipeThrough(new DecompressionStream("gzip"))).blob()) : content;
+    if (!gzip) return content;
+    const unpacked = content.stream().pipeThrough(new DecompressionStream("gzip"));
+    return blaming(url.href, () => new Response(unpacked).blob());
   }
 
   /** Call once the files have worked together. Keeps those that have no digest, and drops older versions. */

@@ -107,7 +107,8 @@ export class Synthesizer {
 
   /** @param {Wishes} wishes */
   async #startBest({ backend = "auto", precision }) {
-    const adapter = backend === "wasm" || isApplePortable() ? null : await attempt(() => navigator.gpu.requestAdapter());
+    const mayUseGpu = backend !== "wasm" && !isApplePortable();
+    const adapter = mayUseGpu && (await attempt(() => navigator.gpu.requestAdapter()));
     if (!adapter || (backend === "auto" && adapter.info?.isFallbackAdapter)) {
       return this.#start("wasm", await loadAll(this.#store, this.#wasmSources()));
     }

@@ -46,7 +46,9 @@ async function keepFiles() {
 }
 
 async function dropOlderFiles() {
-  for (const name of await caches.keys()) if (name.startsWith(cachePrefix) && name !== cacheName) await caches.delete(name);
+  for (const name of await caches.keys()) {
+    if (name.startsWith(cachePrefix) && name !== cacheName) await caches.delete(name);
+  }
 }
 
 /**
