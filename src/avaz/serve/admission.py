@@ -8,7 +8,6 @@ whatever the listeners leave, and so gives its seat back early.
 import asyncio
 import bisect
 import heapq
-import math
 import time
 from collections.abc import Collection
 from dataclasses import dataclass, field
@@ -23,7 +22,6 @@ LONGEST_RETRY_SECONDS = 10.0
 
 @dataclass(eq=False)
 class Seat:
-    voice: str
     cost: float
     """Seconds of the whole machine for a second of audio."""
     left: float
@@ -45,7 +43,6 @@ class Admission:
         self.queue: list[_Waiter] = []
         self._queue_limit = queue_limit
         self._cost = self._cost_of_files = 0.0
-        self._voices = 0
 
     @property
     def load(self) -> float:
@@ -77,14 +74,9 @@ class Admission:
         self._recount()
         self._call_waiters()
 
-    def fair_pace(self) -> float:
-        """How many times real time a stream may run. Each voice has its own scheduler, and none sees the others."""
-        return math.inf if self._voices < 2 else max(1 / self.load, 1 / FULL)
-
     def _recount(self) -> None:
         self._cost = sum(seat.cost for seat in self.seats)
         self._cost_of_files = sum(seat.cost for seat in self.seats if not seat.live)
-        self._voices = len({seat.voice for seat in self.seats})
 
     def _call_waiters(self) -> None:
         for waiter in list(self.queue):

@@ -14,7 +14,6 @@ from avaz.samples import SENTENCE
 from avaz.serve.admission import Admission
 from avaz.serve.capacity import MEASURED_RATE, Gauge, measure_speed
 from avaz.serve.config import Config
-from avaz.serve.cores import share_cores
 from avaz.serve.encoding import COMPRESSED, measure_cost
 from avaz.serve.lexicons import layered
 from avaz.serve.metrics import Metrics
@@ -37,8 +36,6 @@ class Service:
         self.voices = _load_voices(config)
         self.default = next(iter(self.voices.values()))
         self._speeds = {name: config.capacity or measure_speed(tts) for name, tts in self.voices.items()}
-        if len(self.voices) > 1:
-            share_cores(list(self.voices.values()))
 
         self.encoders = ThreadPoolExecutor(max(2, self.default.threads), "avaz-encode")
         sample = self.default.say(SENTENCE, seed=0, sample_rate=MEASURED_RATE).audio
@@ -54,7 +51,7 @@ class Service:
         metrics.queue.set_function(lambda: len(self.admission.queue))
         metrics.streams.set_function(lambda: len(self.admission.seats))
         metrics.load.set_function(lambda: self.admission.load)
-        metrics.engine_requests.set_function(lambda: sum(tts.open_requests for tts in self.voices.values()))
+        metrics.engine_requests.set_function(lambda: self.default.open_requests)
         for name in self.voices:
             metrics.capacity.labels(name).set_function(partial(self.speed, name))
 
@@ -116,16 +113,17 @@ class Service:
             await asyncio.sleep(0.05)
 
     def close(self) -> None:
-        for tts in self.voices.values():
-            tts.close()
+        self.default.close()
         self._desk.shutdown(cancel_futures=True)
         self.encoders.shutdown()
 
 
 def _load_voices(config: Config) -> dict[str, TTS]:
-    voices: dict[str, TTS] = {}
-    for place in dict.fromkeys(config.voices or [None]):
-        tts = TTS(place, config.device, config.threads)
+    """They share the first one's threads and scheduler."""
+    places = list(dict.fromkeys(config.voices))
+    first = TTS(places[0] if places else None, config.device, config.threads)
+    voices = {first.voice.name: first}
+    for tts in map(first.with_voice, places[1:]):
         if voices.setdefault(tts.voice.name, tts) is not tts:
             raise InputError(f"Two of the voices are called {tts.voice.name!r}. Leave one out, or rename it.")
     return {name: tts.lightning() for name, tts in voices.items()}

@@ -26,7 +26,6 @@ CHARACTERS_PER_SECOND = 14
 FIRST_AUDIO_SECONDS = 0.2
 FILE_PATIENCE = 6  # times `Limits.wait_seconds`: nobody is listening yet
 SOCKET_PATIENCE = 0.2  # a caller on the line is better off at another server
-UNPACED_LEAD_SECONDS = 2.0
 LONG_SSML_CHARACTERS = 2000
 
 
@@ -97,7 +96,7 @@ class Utterance:
         self.voice, self.format = self._tts.voice.name, voicing.format
         self.sample_rate = rate_for(self.format, voicing.sample_rate)
         self.encoder = StreamEncoder(self.format, self.sample_rate, live, service.encoders)
-        self._seat = Seat(self.voice, service.cost(self.voice, self.format, self.sample_rate), math.inf, live)
+        self._seat = Seat(service.cost(self.voice, self.format, self.sample_rate), math.inf, live)
         self._asked_at = time.monotonic()
         self._samples = self._words_told = self._marks_told = self._words_seen = 0
         self._first_audio: float | None = None
@@ -190,6 +189,8 @@ class Utterance:
         return await self.encoder.encode(chunk)
 
     async def _next_chunk(self) -> Samples | None:
+        if self._samples:
+            await asyncio.sleep(0)  # a fast reader must not keep the event loop to itself
         admission = self._service.admission
         began = time.monotonic()
         has_text = isinstance(self._text, str) or self._text.ended
@@ -202,12 +203,8 @@ class Utterance:
             return None
         now, seconds = time.monotonic(), len(chunk) / self.sample_rate
         admission.gauge.record(work_in(chunk, self.sample_rate) * self._seat.cost, now)
-        ahead = self._dry_at - now if self._first_audio is not None else 0.0
         if self._seat.live:
             self._follow_player(began, now, seconds)
-        if ahead > UNPACED_LEAD_SECONDS or not self._seat.live:
-            # Also when there is nothing to wait for: a fast reader must not keep the event loop to itself.
-            await asyncio.sleep(seconds / admission.fair_pace() - (now - began))
         return chunk
 
     def _follow_player(self, began: float, now: float, seconds: float) -> None:
