@@ -104,10 +104,10 @@ class CudaBackend:
     def _think(self, takes: list[Take]) -> None:
         if takes and _is_awaited(takes[0]):
             takes = [take for take in takes if _is_awaited(take)]
-        for batch in _batches([len(take.text) for take in takes], self._pieces, self._letters):
-            for take, thought in zip(takes, self.runner.think(takes[batch]), strict=False):
+        # One batch in a step, so that a newcomer never waits for more.
+        if batch := next(_batches([len(take.text) for take in takes], self._pieces, self._letters), None):
+            for take, thought in zip(takes[batch], self.runner.think(takes[batch]), strict=True):
                 take.word_frames, take.progress.latents = thought.word_frames, thought.latents
-            return  # the rest wait for the next step, so that a newcomer never waits for more than one batch
 
     def _decode(self, takes: list[Take]) -> None:
         windows = sorted(map(self._next_window, takes), key=lambda window: len(window.latents))

@@ -58,20 +58,18 @@ def _fused(
     careful = Precision() if precision == "auto" else Precision("ieee")
     runner = FusedRunner(model, traced, device, careful)
     check(runner)
+
+    def in_half(numbers: Collection[int]) -> Runner:
+        runner.set_precision(Precision(half=frozenset(list(sizes)[i] for i in numbers)))
+        return runner
+
     if precision == "auto":
         sizes = traced.multiplications()
-        parts = list(sizes)
-
-        def try_half(numbers: Collection[int]) -> None:
-            runner.set_precision(Precision(half=frozenset(parts[i] for i in numbers)))
-
-        def say(numbers: Collection[int], texts: Sequence[str]) -> list[Samples]:
-            try_half(numbers)
-            return speak(runner, texts)
-
-        if chosen := choose_layers(list(sizes.values()), say):
-            try_half(chosen)
-            yield check(runner)
+        try:
+            if chosen := choose_layers(list(sizes.values()), lambda numbers, texts: speak(in_half(numbers), texts)):
+                yield check(in_half(chosen))
+        except Exception as error:
+            log.warning("float16 can't be used on %s (%s).", device.place, describe(error))
         runner.set_precision(careful)  # also for when some text overflows float16
     yield runner
 

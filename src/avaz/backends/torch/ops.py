@@ -73,7 +73,7 @@ class TorchOps:
         return x * torch.rsqrt(x.square().sum((-2, -1), keepdim=True) / count + eps)
 
     def rope(self, x: Tensor, positions: Tensor, heads: int) -> Tensor:
-        first, second = x.unflatten(-1, (heads, -1)).chunk(2, dim=-1)
+        first, second = torch.unflatten(x, -1, (heads, -1)).chunk(2, dim=-1)
         angles = positions[..., None, None] * self.constant(rotary_frequencies(first.shape[-1]))
         cos, sin = angles.cos(), angles.sin()
         return torch.cat([first * cos - second * sin, second * cos + first * sin], dim=-1).flatten(-2).to(x.dtype)
@@ -87,7 +87,7 @@ class TorchOps:
             near = near if allowed is None else near & allowed
             near = near | ~near.any(-1, keepdim=True)  # a padded query may be near nothing
             allowed = torch.where(near, -window.falloff[:, None, None] * distance.square(), -math.inf).to(q.dtype)
-        q, k, v = (x.unflatten(-1, (heads, -1)).transpose(-2, -3) for x in (q, k, v))
+        q, k, v = (torch.unflatten(x, -1, (heads, -1)).transpose(-2, -3) for x in (q, k, v))
         return functional.scaled_dot_product_attention(q, k, v, allowed).transpose(-2, -3).flatten(-2)
 
     def leaky_relu(self, x: Tensor, slope: float) -> Tensor:

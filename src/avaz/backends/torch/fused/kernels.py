@@ -5,6 +5,9 @@ rows in use. Programs past those rows stop at once, so one CUDA graph serves eve
 kernel lets one piece's rows into another's sums, or orders a sum by where a piece lies: batching changes no bit.
 """
 
+# Triton has no types for mypy, and reads a kernel's annotations as instructions to its compiler.
+# mypy: disable-error-code="import-untyped, no-untyped-def, untyped-decorator"
+
 import triton
 import triton.language as tl
 

@@ -1,5 +1,7 @@
 """Turns traced steps into kernel launches."""
 
+# mypy: disable-error-code="import-untyped"
+
 import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass

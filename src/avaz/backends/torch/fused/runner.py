@@ -1,5 +1,7 @@
 """The fast path: three kinds of graph, each recorded once for each capacity."""
 
+# mypy: disable-error-code="import-untyped"
+
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import accumulate, pairwise
@@ -62,7 +64,7 @@ class FusedRunner:
         frames = [sum(own) for own in words]
         if sum(frames) > len(latents):
             latents = self._play(self._sound, bucket(sum(frames), FEWEST_FRAMES))
-        return [Thought(*each) for each in zip(words, latents[: sum(frames)].clone().split(frames), strict=True)]
+        return [Thought(*each) for each in zip(words, torch.split(latents[: sum(frames)].clone(), frames), strict=True)]
 
     def decode(self, windows: Sequence[Tensor]) -> Callable[[], list[Samples]]:
         gap, hop = self._traced.gap, self._model.decoder.hop

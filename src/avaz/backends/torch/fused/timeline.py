@@ -1,5 +1,8 @@
 """`models.ema.timeline` and `randomness` as Triton kernels, so that the card never waits for the host."""
 
+# Triton has no types for mypy, and reads a kernel's annotations as instructions to its compiler.
+# mypy: disable-error-code="import-untyped, no-untyped-def, untyped-decorator"
+
 import triton
 import triton.language as tl
 

@@ -115,7 +115,7 @@ class TracingOps:
     def _layer(self, x: Step, weights: Taps, bias: Array, rows: Rows) -> Layer:
         adjustment = Adjustment()
         if isinstance(x, Adjusted) and (x.adjustment.slope != 1 or (rows == x.rows and not weights.reach)):
-            x, adjustment = x.source, x.adjustment
+            adjustment, x = x.adjustment, x.source
         return Layer(rows, len(bias), source=x, part=self.part, adjustment=adjustment, taps=weights, bias=bias)
 
 
