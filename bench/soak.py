@@ -10,6 +10,7 @@ import sys
 import time
 from collections import Counter
 from contextlib import aclosing, suppress
+from statistics import median
 
 import psutil
 import uvloop
@@ -30,7 +31,7 @@ from tests.serve.support import http_request
 
 CLIENTS = 12
 ROUNDS = 10
-MAX_GROWTH = 1.05  # from the end of the third round, by when every path is warm
+MAX_GROWTH = 1.05  # from the median of rounds 2 to 4, when every path is warm, to that of the last three
 LONG = texts.prose(200)
 
 
@@ -125,8 +126,9 @@ async def soak(server, requests):
     ends = {name: int(server.metric("avaz_requests_total", outcome=name)) for name in outcomes}
     print(f"\nSent: {dict(test.tally)}\nThe server's count: {ends}")
     odd = [line for line in server.log.splitlines() if not line.startswith((*outcomes, "The voice", "Wyo", "Ready"))]
+    early, late = median(memory[1:4]), median(memory[-3:])
     faults = {
-        f"memory grew from {memory[2]:.0f} to {memory[-1]:.0f} MB": memory[-1] > MAX_GROWTH * memory[2],
+        f"memory grew from {early:.0f} to {late:.0f} MB": late > MAX_GROWTH * early,
         f"{process.num_fds() - files} files stayed open": process.num_fds() > files,
         f"{ends['failed']} requests failed": ends["failed"],
         f"the log has: {odd[:20]}": odd,

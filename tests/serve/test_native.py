@@ -6,9 +6,11 @@ import re
 import wave
 
 import pytest
+from pydantic import ValidationError
 
 from avaz.audio import subtitles
 from avaz.audio.pcm import pcm16
+from avaz.serve import schemas
 from avaz.settings import SAMPLE_RATES
 from tests.serve.support import SECOND_VOICE, TEXT, agreement_db, as_json, decode
 
@@ -132,6 +134,20 @@ def test_no_value_in_any_field_is_a_server_error(server):
         body = body | {chance.choice(names): chance.choice(values)}
         reply = server.http.post(path, content=json.dumps(body), headers={"Content-Type": "application/json"})
         assert reply.status_code in (200, 400), (path, ascii(body))
+
+
+@pytest.mark.parametrize(
+    ("model", "fields"),
+    [
+        (schemas.SubtitlesRequest, {"words": [{}] * 10_000}),
+        (schemas.SpeechRequest, {"lexicon": dict.fromkeys(map(str, range(10_000)))}),
+        (schemas.SpeechRequest, dict.fromkeys(map(str, range(10_000)))),
+    ],
+)
+def test_a_body_full_of_faults_is_refused_at_its_first(model, fields):
+    with pytest.raises(ValidationError) as caught:
+        model.model_validate({"text": "a", **fields})
+    assert caught.value.error_count() < 5
 
 
 def test_the_pages_need_no_key_and_no_other_site(strict):

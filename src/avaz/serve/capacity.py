@@ -9,7 +9,7 @@ from avaz.speech import Samples
 from avaz.tts import TTS
 
 MEASURED_RATE = 24000
-_TRIAL_SECONDS = 0.6
+_TRIAL_SECONDS = 1.0
 _WINDOW_SECONDS = 1.0
 
 

@@ -60,10 +60,10 @@ def invalid(errors: Sequence[Mapping[str, Any]]) -> Refusal:
     """The first of pydantic's complaints."""
     error = errors[0]
     place = [str(part) for part in error["loc"] if part != "body"]
-    if error["type"] == "json_invalid" or (not place and not error["type"].startswith("union_tag")):
+    if error["type"] == "json_invalid" or (not place and not error["type"].startswith(("union_tag", "value_error"))):
         return Refusal(400, "invalid_json", "Send one JSON object, in UTF-8; over HTTP, as application/json.")
-    param = ".".join(place)[:80] or "type"
-    return Refusal(400, "invalid_value", f"{param}: {error['msg']}.", param)
+    param = ".".join(place)[:80] or None
+    return Refusal(400, "invalid_value", f"{param or 'The request'}: {error['msg']}.", param)
 
 
 def refusal_for(error: BaseException) -> Refusal:

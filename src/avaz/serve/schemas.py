@@ -2,12 +2,13 @@
 
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from avaz.serve.encoding import FormatName
 from avaz.settings import DEFAULT_SAMPLE_RATE, MAX_SPEED, MIN_SPEED, SAMPLE_RATES
 
 MAX_LEXICON_ENTRIES = 5000
+MAX_FIELDS = 32
 MAX_SEED = 2**53 - 1  # JavaScript's largest whole number
 
 
@@ -15,6 +16,12 @@ def _known_rate(rate: int) -> int:
     if rate not in SAMPLE_RATES:
         raise ValueError(f"choose one of {', '.join(map(str, SAMPLE_RATES))}")
     return rate
+
+
+def _small_lexicon(entries: object) -> object:
+    if isinstance(entries, dict) and len(entries) > MAX_LEXICON_ENTRIES:
+        raise ValueError(f"give at most {MAX_LEXICON_ENTRIES} entries")
+    return entries
 
 
 Speed = Annotated[float, Field(ge=MIN_SPEED, le=MAX_SPEED, strict=True)]
@@ -31,9 +38,17 @@ class Strict(BaseModel):
 
     model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
 
+    @model_validator(mode="before")
+    @classmethod
+    def _few_fields(cls, fields: object) -> object:
+        """Sizes are checked first, here and below: pydantic would list every fault, while listeners wait."""
+        if isinstance(fields, dict) and len(fields) > MAX_FIELDS:
+            raise ValueError("too many fields")
+        return fields
+
 
 class Reading(Strict):
-    lexicon: Annotated[dict[Phrase, Phrase], Field(max_length=MAX_LEXICON_ENTRIES)] | None = None
+    lexicon: Annotated[dict[Phrase, Phrase], BeforeValidator(_small_lexicon)] | None = None
     """Written words and how to say them."""
     ssml: bool = False
     """Read the text as SSML."""
@@ -95,7 +110,7 @@ class TimedSpeech(BaseModel):
 class SubtitlesRequest(Strict):
     text: Text
     """The text that was spoken."""
-    words: list[TimedWord]
+    words: Annotated[list[TimedWord], Field(fail_fast=True)]
     """Its words, as the server gave them."""
     format: Literal["srt", "vtt"] = "srt"
 
