@@ -70,6 +70,13 @@ def test_say_each_is_lazy(tts):
     assert tts.open_requests == 0
 
 
+def test_say_each_gives_the_texts_before_a_bad_one(tts):
+    speeches = tts.say_each(["Bir.", "İki.", None], speed=np.int8(2))
+    assert [next(speeches).words[0].text for _ in range(2)] == ["bir.", "iki."]
+    with pytest.raises(TypeError, match="NoneType"):
+        next(speeches)
+
+
 def test_ssml_and_a_lexicon(tts):
     text = '<speak>AVZ <break time="1s"/><mark name="m"/><prosody volume="-6dB">açık.</prosody></speak>'
     speech = tts.say(text, seed=0, ssml=True, lexicon={"AVZ": "avaz"})
@@ -90,7 +97,7 @@ def test_a_24_khz_voice_gives_every_rate(tmp_path):
 
 @pytest.mark.parametrize(
     "bad",
-    [{"speed": 0.2}, {"speed": 4.1}, {"speed": float("nan")}, {"speed": True}, {"speed": "1"}, {"seed": -1},
+    [{"speed": 0.2}, {"speed": 4.1}, {"speed": 10**400}, {"speed": float("nan")}, {"speed": True}, {"speed": "1"}, {"seed": -1},
      {"seed": 1.5}, {"seed": True}, {"sample_rate": 11025}, {"sample_rate": "8000"}, {"style": "warm"},
      {"ssml": True}, {"lexicon": {"a": 5}}],
 )  # fmt: skip

@@ -14,7 +14,7 @@ MAX_THREADS = 256
 
 
 def check_settings(speed: object = 1.0, seed: object = None, sample_rate: object = DEFAULT_SAMPLE_RATE) -> None:
-    if isinstance(speed, bool) or not isinstance(speed, Real) or not MIN_SPEED <= float(speed) <= MAX_SPEED:
+    if isinstance(speed, bool) or not isinstance(speed, Real) or speed < MIN_SPEED or not speed <= MAX_SPEED:
         raise InputError(f"speed must be a number from {MIN_SPEED:g} to {MAX_SPEED:g}, not {speed!r}")
     if seed is not None and not is_whole_number(seed, 0):
         raise InputError(f"seed must be a non-negative integer, not {seed!r}")

@@ -6,6 +6,7 @@ import secrets
 import weakref
 from collections import deque
 from collections.abc import AsyncIterable, Iterable, Iterator, Mapping
+from itertools import islice
 from pathlib import Path
 from typing import Any, Self, TypedDict, Unpack, overload
 
@@ -159,7 +160,9 @@ class TTS:
         options = _checked(speed, seed, sample_rate, options)
         if isinstance(texts, str):
             raise TypeError("say_each() takes many texts; for one, call say()")
-        return self._gather_each(self._open(text, speed, seed, sample_rate, Pace.BULK, options) for text in texts)
+        return self._gather_each(
+            self._open(_one_text(text), speed, seed, sample_rate, Pace.BULK, options) for text in texts
+        )
 
     def stream(
         self,
@@ -222,7 +225,7 @@ class TTS:
             check_ssml(text)
         reader = Reader(
             alphabet="".join(letter for letter in model.acoustic.vocab if len(letter) == 1),
-            max_letters=int(LETTERS_PER_PIECE * speed),
+            max_letters=int(LETTERS_PER_PIECE * float(speed)),
             lexicon=None if lexicon is None else load_lexicon(lexicon),
             ssml=ssml,
             eager=eager,
@@ -240,11 +243,15 @@ class TTS:
     def _gather_each(self, streams: Iterator[Stream]) -> Iterator[Speech]:
         ahead: deque[Stream] = deque()
         try:
-            for stream in streams:
-                ahead.append(stream)
-                if len(ahead) > 3 * self.best_batch_size():
-                    yield self._gather(ahead.popleft())
-            while ahead:
+            while True:
+                try:
+                    ahead.extend(islice(streams, max(0, 4 * self.best_batch_size() - len(ahead))))
+                except Exception:  # the texts before a bad one are still owed
+                    while ahead:
+                        yield self._gather(ahead.popleft())
+                    raise
+                if not ahead:
+                    return
                 yield self._gather(ahead.popleft())
         finally:
             for stream in ahead:
@@ -263,10 +270,16 @@ class EMA(TTS):
         return super().stream(text, *settings, **options)
 
 
+def _one_text(text: object) -> str:
+    if not isinstance(text, str):
+        raise TypeError(f"Each text must be a string, not {type(text).__name__}.")
+    return text
+
+
 def _checked(speed: float, seed: int | None, sample_rate: int, options: Options) -> Options:
     """Refuse bad settings, and load the lexicon once for all the texts."""
     check_settings(speed, seed, sample_rate)
     for name in options.keys() - Options.__annotations__.keys():
-        raise InputError(f"This voice has no option {name!r}. It takes: {', '.join(Options.__annotations__)}.")
+        raise InputError(f"There is no option {name!r} here. The options are: {', '.join(Options.__annotations__)}.")
     lexicon = options.get("lexicon")
     return options if lexicon is None else options | {"lexicon": load_lexicon(lexicon)}

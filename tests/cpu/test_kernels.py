@@ -10,6 +10,7 @@ import threading
 import numpy as np
 import pytest
 
+from avaz.backends import store
 from avaz.backends.agreement import agreement_db
 from avaz.backends.base import Take, run_alone
 from avaz.backends.cpu import backend as cpu
@@ -149,19 +150,33 @@ import logging, sys, avaz
 logging.basicConfig(level="INFO")
 print(avaz.TTS("mini").say("Evet.", seed=0).audio.sum(), sorted({"numba", "torch"} & sys.modules.keys()))
 """
-    cold, warm = (python(code, AVAZ_CACHE=str(tmp_path), CUDA_VISIBLE_DEVICES="") for _ in range(2))
+    cold, warm = (
+        python(code, AVAZ_CACHE=str(tmp_path), TMPDIR=str(tmp_path), CUDA_VISIBLE_DEVICES="") for _ in range(2)
+    )
     assert "Compiling" in cold.stderr and not warm.stderr
     assert warm.stdout == cold.stdout.replace("'numba'", "")
     damaged = next(tmp_path.glob("*/avaz_norm"))
     damaged.write_bytes(damaged.read_bytes()[:-100])
-    assert python(code, AVAZ_CACHE=str(tmp_path), CUDA_VISIBLE_DEVICES="").stdout == cold.stdout
+    assert python(code, AVAZ_CACHE=str(tmp_path), TMPDIR=str(tmp_path), CUDA_VISIBLE_DEVICES="").stdout == cold.stdout
 
 
-def test_an_unwritable_cache_only_costs_time(tmp_path):
-    (tmp_path / "file").touch()
-    done = python("import avaz; print(avaz.TTS('mini').say('Evet.').duration)", AVAZ_CACHE=str(tmp_path / "file" / "x"))
-    assert float(done.stdout) > 0.2
-    assert done.stderr.count("AVAZ_CACHE") == 1
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows users always have a home")
+def test_without_a_home_the_cache_is_a_private_temporary_folder(tmp_path, monkeypatch, caplog):
+    def homeless(*arguments, **options):
+        raise RuntimeError("could not determine the home directory")
+
+    monkeypatch.delenv("AVAZ_CACHE", raising=False)
+    monkeypatch.setattr(store, "user_cache_path", homeless)
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    store.keep("kernels/one", b"code")
+    assert store.fetch("kernels/one") == b"code"
+
+    monkeypatch.setenv("AVAZ_CACHE", os.devnull)
+    assert store.fetch("kernels/one") == b"code"
+    next(tmp_path.iterdir()).chmod(0o777)
+    assert store.fetch("kernels/one") is None
+    store.keep("kernels/two", b"code")
+    assert "AVAZ_CACHE" in caplog.text
 
 
 @pytest.mark.parametrize(

@@ -168,6 +168,29 @@ def test_a_failure_reaches_only_its_own_caller(tts, monkeypatch):
     assert tts.open_requests == 0
 
 
+@pytest.mark.parametrize(
+    ("error", "raised"), [(KeyError, KeyError), (SystemExit, SystemExit), (asyncio.CancelledError, AvazError)]
+)
+def test_a_source_that_fails_has_its_whole_sentences_spoken_and_then_raises(tts, error, raised):
+    def source():
+        yield from ("Birinci bitti. İkinci", None, " bitti. Borcunuz ")
+        raise error
+
+    async def asynchronous():
+        for fragment in source():
+            yield fragment
+
+    async def read(stream):
+        with pytest.raises(raised):
+            async for _ in stream:
+                pass
+
+    for fragments in (source(), asynchronous())[: 1 if error is SystemExit else 2]:  # asyncio stops at SystemExit
+        stream = tts.stream(fragments)
+        asyncio.run(read(stream))
+        assert [word.text for word in stream.words] == ["birinci", "bitti.", "ikinci", "bitti."]
+
+
 def test_admissions_are_bounded(tts, monkeypatch):
     monkeypatch.setattr(engine, "MAX_REQUESTS", 2)
     with tts.stream(samples.prose(60)), tts.stream(samples.prose(60)), pytest.raises(BusyError):
@@ -203,9 +226,14 @@ next(streams[0])
 @pytest.mark.filterwarnings("ignore:.*fork")
 def test_a_forked_process_can_speak(tts):
     expected = tts.say("Evet.", seed=0).audio
-    child = multiprocessing.get_context("fork").Process(
-        target=lambda: sys.exit(not np.array_equal(tts.say("Evet.", seed=0).audio, expected)), daemon=True
-    )
-    child.start()
-    child.join(60)
+
+    def in_child():
+        assert np.array_equal(tts.say("Evet.", seed=0).audio, expected)
+        with pytest.raises(AvazError, match="fork"):
+            list(inherited)
+
+    with tts.stream(samples.prose(60)) as inherited:
+        child = multiprocessing.get_context("fork").Process(target=in_child, daemon=True)
+        child.start()
+        child.join(60)
     assert child.exitcode == 0

@@ -3,15 +3,15 @@
 import os
 import threading
 import time
+import weakref
 from collections import deque
 from collections.abc import Callable
 from functools import partial
 
-from avaz.engine.request import Delivery, Passage, Request
+from avaz.engine.request import Delivery, Fragment, Passage, Request
 from avaz.engine.scheduler import Job, Scheduler, Ticket
 from avaz.errors import AvazError, BusyError
 from avaz.speech import Samples
-from avaz.text.pieces import Signal
 
 MAX_REQUESTS = 4096
 MAX_WAITING_FRAGMENTS = 256
@@ -26,9 +26,15 @@ class Engine:
         self.workers, self._batch_size = workers, batch_size
         self._closed = False
         self._reset()
+        _ENGINES.add(self)
+
+    def after_fork(self) -> None:
+        """Threads don't survive a fork, and neither can their work."""
+        for request in self._tickets:
+            request.ended, request.error = True, AvazError("This stream was opened before a fork. Open a new one.")
+        self._reset()
 
     def _reset(self) -> None:
-        self._process = os.getpid()
         self._changed = threading.Condition()
         self._dropped: deque[Request] = deque()
         self._scheduler = Scheduler(self.workers, self._batch_size)
@@ -46,8 +52,6 @@ class Engine:
         self._batch_size = self._scheduler.batch_size = batch_size
 
     def submit(self, request: Request) -> None:
-        if self._process != os.getpid():  # threads don't survive a fork
-            self._reset()
         with self._changed:
             if self._closed:
                 raise AvazError("This TTS is closed. Make a new one.")
@@ -60,8 +64,8 @@ class Engine:
                 self._threads[-1].start()
             self._changed.notify()
 
-    def feed(self, request: Request, fragment: str | Signal | None, waiter: Waiter) -> bool:
-        """Add text, or end it with None. If too much is waiting, return False and call `waiter` later."""
+    def feed(self, request: Request, fragment: Fragment, waiter: Waiter) -> bool:
+        """Add text, or end it. If too much is waiting, return False and call `waiter` later."""
         with self._changed:
             if request.ended:
                 return True
@@ -104,17 +108,14 @@ class Engine:
     def drop(self, request: Request) -> None:
         """Cancel from a finaliser, which may run in the middle of any code, this class's included."""
         self._dropped.append(request)
-        if self._process == os.getpid():
-            with self._changed:
-                self._changed.notify()
+        with self._changed:
+            self._changed.notify()
 
     def fail(self, request: Request, error: BaseException) -> None:
         with self._changed:
             self._end(request, error)
 
     def close(self) -> None:
-        if self._process != os.getpid():
-            return
         with self._changed:
             self._closed = True
             for request in list(self._tickets):
@@ -211,7 +212,7 @@ class Engine:
 
     def _end_if_done(self, request: Request, ticket: Ticket) -> None:
         if request.text_ended and not (ticket.jobs or ticket.has_text or ticket.reading):
-            self._end(request)
+            self._end(request, request.text_error)
 
     def _end(self, request: Request, error: BaseException | None = None) -> None:
         if request.ended:
@@ -223,3 +224,15 @@ class Engine:
         request.passages.clear()
         request.on_end()
         request.wake()
+
+
+_ENGINES: weakref.WeakSet[Engine] = weakref.WeakSet()
+
+
+def _after_fork() -> None:
+    for engine in _ENGINES:
+        engine.after_fork()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)

@@ -18,6 +18,9 @@ from avaz.text.pieces import Piece, Signal
 
 FADE_SECONDS = 0.008  # voices stop mid-wave, which clicks
 
+Fragment = str | Signal | BaseException | None
+"""None ends a text. An error cuts it short: its whole sentences are spoken, and then the error is raised."""
+
 
 @dataclass(frozen=True)
 class Delivery:
@@ -81,10 +84,11 @@ class Request:
     pace: Pace
     sample_rate: int
     """The voice's own."""
-    fragments: deque[str | Signal | None] = field(default_factory=deque)
-    """Text that the reader has not been given yet. None ends it."""
+    fragments: deque[Fragment] = field(default_factory=deque)
+    """Text that the reader has not been given yet."""
     text_waits: bool = False
     text_ended: bool = False
+    text_error: BaseException | None = None
     passages: dict[Job, Passage] = field(default_factory=dict)
     outbox: deque[Delivery] = field(default_factory=deque)
     ended: bool = False
@@ -106,6 +110,8 @@ class Request:
             elif fragment is None:
                 self.reader.close()
                 self.text_ended = True
+            elif isinstance(fragment, BaseException):
+                self.text_ended, self.text_error = True, fragment
             else:
                 self.reader.flush()
         speed = min(max(self.speed * piece.rate, MIN_SPEED), MAX_SPEED)

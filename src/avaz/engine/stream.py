@@ -9,11 +9,13 @@ from typing import Self
 
 from avaz.audio.resample import Resampler
 from avaz.engine.engine import Engine
-from avaz.engine.request import Delivery, Request
+from avaz.engine.request import Delivery, Fragment, Request
+from avaz.errors import AvazError
 from avaz.speech import Mark, Samples, Word
 from avaz.text.pieces import Signal
 
-Fragments = Iterable[str | Signal] | AsyncIterable[str | Signal]
+Given = str | Signal | None  # chat models' clients give None for a delta without text
+Fragments = Iterable[Given] | AsyncIterable[Given]
 
 
 class Stream:
@@ -32,7 +34,7 @@ class Stream:
         self._owner = owner  # whose threads stop when it is collected
         self._resampler = Resampler(request.sample_rate, sample_rate)
         self._exhausted = False
-        self._unstarted: AsyncIterable[str | Signal] | None = None
+        self._asynchronous = text if isinstance(text, AsyncIterable) else None
         self._pump: asyncio.Task[None] | None = None
 
         if isinstance(text, str):
@@ -40,7 +42,8 @@ class Stream:
         engine.submit(request)
         self._finalizer = weakref.finalize(self, engine.drop, request)
         if isinstance(text, AsyncIterable):
-            self._unstarted = text
+            with contextlib.suppress(RuntimeError):  # no event loop yet: the first `async for` brings one
+                self._start_pump()
         elif not isinstance(text, str):
             threading.Thread(target=_pump, args=(engine, request, text), name="avaz-text", daemon=True).start()
 
@@ -48,7 +51,7 @@ class Stream:
         return self
 
     def __next__(self) -> Samples:
-        if self._unstarted is not None:
+        if self._asynchronous is not None:
             raise TypeError("This stream's text is asynchronous: read it with `async for`.")
         while not self._exhausted:
             changed = threading.Event()
@@ -62,9 +65,7 @@ class Stream:
         return self
 
     async def __anext__(self) -> Samples:
-        if self._unstarted is not None:
-            self._pump = asyncio.create_task(_pump_async(self._engine, self._request, self._unstarted))
-            self._unstarted = None
+        self._start_pump()
         while not self._exhausted:
             changed = asyncio.Event()
             if (chunk := self._poll(_from_any_thread(changed.set))) is None:
@@ -94,6 +95,11 @@ class Stream:
     async def __aexit__(self, *exception: object) -> None:
         self.close()
 
+    def _start_pump(self) -> None:
+        if self._asynchronous is not None and self._pump is None:
+            loop = asyncio.get_running_loop()
+            self._pump = loop.create_task(_pump_async(self._engine, self._request, self._asynchronous))
+
     def _poll(self, waiter: Callable[[], None]) -> Samples | None:
         try:
             received = self._engine.receive(self._request, waiter)
@@ -110,10 +116,10 @@ class Stream:
         return self._resampler.flush()
 
 
-def _pump(engine: Engine, request: Request, fragments: Iterable[str | Signal]) -> None:
+def _pump(engine: Engine, request: Request, fragments: Iterable[Given]) -> None:
     """On its own thread, because the caller's iterator may block while there is audio to hand out."""
 
-    def feed(fragment: str | Signal | None) -> None:
+    def feed(fragment: Fragment) -> None:
         while not engine.feed(request, fragment, (changed := threading.Event()).set):
             changed.wait()
 
@@ -123,12 +129,12 @@ def _pump(engine: Engine, request: Request, fragments: Iterable[str | Signal]) -
             if request.ended:
                 return
         feed(None)
-    except Exception as error:
-        engine.fail(request, error)
+    except BaseException as error:
+        feed(_for_reader(error))
 
 
-async def _pump_async(engine: Engine, request: Request, fragments: AsyncIterable[str | Signal]) -> None:
-    async def feed(fragment: str | Signal | None) -> None:
+async def _pump_async(engine: Engine, request: Request, fragments: AsyncIterable[Given]) -> None:
+    async def feed(fragment: Fragment) -> None:
         while not engine.feed(request, fragment, _from_any_thread((changed := asyncio.Event()).set)):
             await changed.wait()
 
@@ -139,18 +145,24 @@ async def _pump_async(engine: Engine, request: Request, fragments: AsyncIterable
         async for fragment in fragments:
             await feed(_checked(fragment))
         await feed(None)
-    except Exception as error:
-        engine.fail(request, error)
-    except asyncio.CancelledError:
-        if not request.ended:  # the source was cancelled, so no more text will come
-            engine.cancel(request)
-        raise
+    except (Exception, asyncio.CancelledError) as error:
+        if task.cancelling():  # the stream has ended, or its event loop is ending
+            engine.fail(request, _for_reader(error))
+            raise
+        await feed(_for_reader(error))
 
 
 def _checked(fragment: object) -> str | Signal:
-    if not isinstance(fragment, str | Signal):
+    if not isinstance(fragment, Given):
         raise TypeError(f"A stream's fragments must be strings, not {type(fragment).__name__}.")
-    return fragment
+    return fragment or ""
+
+
+def _for_reader(error: BaseException) -> BaseException:
+    """A source's cancellation must not pass for the reader's own."""
+    if isinstance(error, asyncio.CancelledError):
+        return AvazError("The source of the text was cancelled before its end.")
+    return error
 
 
 def _from_any_thread(callback: Callable[[], object]) -> Callable[[], None]:

@@ -56,11 +56,17 @@ def store_folder() -> Path:
         return Path(home).expanduser() / "avaz" / "voices"
     from platformdirs import user_data_path  # not the cache: a cleaner must not silence an offline machine
 
-    return user_data_path("avaz", appauthor=False) / "voices"
+    try:
+        return user_data_path("avaz", appauthor=False) / "voices"
+    except RuntimeError:  # no home: nothing is found here, and a download says to set AVAZ_HOME
+        return Path(os.devnull) / "voices"
 
 
 def stored_sources() -> list[HubSource]:
-    names = (path.parent.name for path in sorted(store_folder().glob(f"*/{RECEIPT_FILE}")))
+    try:
+        names = [path.parent.name for path in sorted(store_folder().glob(f"*/{RECEIPT_FILE}"))]
+    except PermissionError:  # somebody else's home
+        return []
     sources = (HubSource.parse(name.replace("--", "/").removesuffix("@main")) for name in names)
     return [source for source in sources if source]
 

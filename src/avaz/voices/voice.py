@@ -40,5 +40,7 @@ def reading(path: StrPath, remedy: str) -> Iterator[None]:
         yield
     except ContentError as error:
         raise VoiceError(f"{path}: {error}. {remedy}") from None
+    except PermissionError:
+        raise VoiceError(f"{path} can't be read: permission denied. Let this user read it.") from None
     except OSError as error:
         raise VoiceError(f"{path} can't be read: {error.strerror or error}. {remedy}") from None
