@@ -20,6 +20,7 @@ from unittest.mock import patch
 STARTED = time.perf_counter()
 ROOT = Path(__file__).parents[1]
 TIME_LIMIT = 580
+RIVAL_TIME_LIMIT = 530  # the rest is kept for avaz
 TESTS_TIME_LIMIT = 330  # ema-lightning compiles meanwhile
 MAX_READY_SECONDS = 10
 # For each figure: its label, its format, and how many times better than ema-lightning's it should be.
@@ -101,10 +102,6 @@ def side(name, voice, quick):
     print(json.dumps(figures))
 
 
-def time_left():
-    return max(TIME_LIMIT - (time.perf_counter() - STARTED), 1)
-
-
 def start(name, options, **env):
     command = [sys.executable, "-m", "bench.gpu", "--side", name, "--voice", options.voice] + [
         "--quick"
@@ -113,10 +110,10 @@ def start(name, options, **env):
     return subprocess.Popen(command, cwd=ROOT, env=os.environ | env, stdin=pipe, stdout=pipe, text=True)
 
 
-def finish(process, order="measure"):
+def finish(process, order="measure", by=TIME_LIMIT):
     """A side's figures. There are none if it failed or ran out of time."""
     try:
-        output, _ = process.communicate(order, timeout=time_left())
+        output, _ = process.communicate(order, timeout=max(by - (time.perf_counter() - STARTED), 1))
     except subprocess.TimeoutExpired:
         process.kill()
         process.wait()
@@ -173,8 +170,8 @@ def compare(options, scratch):
         passed, tests = (True, "Not run (--quick).") if options.quick else run_tests()
         print(f"{tests.splitlines()[-1]}\nMeasuring.", flush=True)
         cache = str(scratch / "triton")
-        first_start = finish(start("avaz", options, TRITON_CACHE_DIR=cache), "start only")
-        theirs = finish(rival)
+        first_start = finish(start("avaz", options, TRITON_CACHE_DIR=cache), "start only", RIVAL_TIME_LIMIT)
+        theirs = finish(rival, by=RIVAL_TIME_LIMIT)
     finally:
         rival.kill()
     ours = finish(start("avaz", options, TRITON_CACHE_DIR=cache))

@@ -1,5 +1,6 @@
 """With a card, these tests run on it. Without one they run on CPU tensors, with the kernels interpreted."""
 
+import sys
 from functools import cache
 
 import pytest
@@ -9,6 +10,8 @@ from avaz.backends.torch.device import Card
 from avaz.voices import load_voice
 from tests.gpu.support import VARIANTS
 from tests.standin import write_standin
+
+collect_ignore_glob = [] if sys.platform == "linux" else ["test_*.py"]  # Triton is built for Linux only
 
 
 @pytest.fixture

@@ -88,3 +88,18 @@ def test_a_real_card_runs_the_fused_kernels(standin, caplog, precision):
         assert tts.device == "cuda:0"
         assert "fused" in tts._backend.runner.name
     assert not [record for record in caplog.records if record.levelname == "WARNING"]
+
+
+@card
+def test_a_real_card_with_little_memory(standin, caplog):
+    torch.cuda.empty_cache()
+    room = torch.cuda.memory_reserved() + 400e6  # enough for the weights, and not for the largest graphs
+    torch.cuda.set_per_process_memory_fraction(room / torch.cuda.get_device_properties(0).total_memory)
+    try:
+        with TTS(standin, device="cuda") as tts:
+            speeches = tts.say(["Merhaba, size nasıl yardımcı olabilirim?"] * 100, seed=0)
+            assert "fused" in tts._backend.runner.name
+    finally:
+        torch.cuda.set_per_process_memory_fraction(1.0)
+    assert "ran out of memory" in caplog.text
+    assert all((speech.audio == speeches[0].audio).all() for speech in speeches)
