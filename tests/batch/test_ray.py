@@ -72,6 +72,15 @@ def test_a_book_is_the_same_as_on_one_machine(cluster, tmp_path):
     assert digests(tmp_path / "ray") == digests(tmp_path / "here")
 
 
+def test_workers_of_another_release_are_refused(cluster, tmp_path):
+    (table := tmp_path / "a.txt").write_text("Bir.")
+    older = "import avaz; avaz.__version__ = '0.0.1'; import avaz.cli.main as cli; cli.main()"
+    line = [sys.executable, "-c", older, "batch", table, "-o", tmp_path, "--voice", "mini", "--ray", cluster.address]
+    said = subprocess.run(line, env=cluster.environment, capture_output=True, text=True).stderr
+    assert "and this machine has 0.0.1" in said.splitlines()[-1]
+    assert "Traceback" not in said
+
+
 def test_an_address_without_a_cluster_is_refused_at_once(tmp_path):
     (table := tmp_path / "a.txt").write_text("Bir.")
     with socket.socket() as reserved:

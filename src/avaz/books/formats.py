@@ -22,7 +22,7 @@ class BookFormat:
         return 1000 * self.kbps[sample_rate > 24000]
 
 
-# At these bit rates, the encoders' slower searches cost two to four times as much and have little left to find.
+# The encoders' default searches cost up to four times as much. At these bit rates AAC's fast one is also the closer.
 M4B = BookFormat("m4b", "mp4", "aac", (("aac_coder", "fast"),), 24000, (64, 96))
 MP3 = BookFormat("mp3", "mp3", "libmp3lame", (("compression_level", "5"),), 24000, (64, 128), loss_db=0.45)
 OPUS = BookFormat("opus", "opus", "libopus", (("compression_level", "5"), ("vbr", "constrained")), 48000, (48, 48))

@@ -24,17 +24,18 @@ _K_WEIGHTING = (
     ((1.0, -2.0, 1.0), (1.0, -1.99004745483398, 0.99007225036621)),
 )
 _HALFWAY = (np.sinc(np.arange(10) - 4.5) * np.kaiser(10, 2.5)).astype(np.float32)
-_STEPS_AT_ONCE = 50  # small enough to stay in the cache
+# Small enough to stay in the cache, and to leave no large holes in memory.
+_STEPS_AT_ONCE = 20
+_ROWS_AT_ONCE = 400
 
 
 def loudness(audio: Samples, sample_rate: int) -> float:
     """Integrated loudness in LUFS. The weighting is applied to each step's spectrum, which NumPy does quickly."""
-    steps = _in_rows(audio, round(STEP_SECONDS * sample_rate))
-    weights = _weights(steps.shape[1], sample_rate)
-    power = np.zeros(max(4, len(steps)))
-    for at in range(0, len(steps), _STEPS_AT_ONCE):
-        spectra = np.fft.rfft(steps[at : at + _STEPS_AT_ONCE]).view(np.float32)
-        power[at : at + len(spectra)] = np.einsum("ij,ij,j->i", spectra, spectra, weights)
+    step = round(STEP_SECONDS * sample_rate)
+    power = np.zeros(max(4, -(-len(audio) // step)))
+    for at in range(0, len(power), _STEPS_AT_ONCE):
+        spectra = np.fft.rfft(_in_rows(audio[at * step : (at + _STEPS_AT_ONCE) * step], step)).view(np.float32)
+        power[at : at + len(spectra)] = np.einsum("ij,ij,j->i", spectra, spectra, _weights(step, sample_rate))
     blocks = sliding_window_view(power, 4).mean(axis=1)
     blocks = blocks[blocks > 10 ** ((GATE_LUFS + 0.691) / 10)]
     if not len(blocks):
@@ -42,11 +43,16 @@ def loudness(audio: Samples, sample_rate: int) -> float:
     return float(10 * np.log10(blocks[blocks > blocks.mean() / 10].mean()) - 0.691)
 
 
+def limiter_block(sample_rate: int) -> int:
+    """`master` saves a copy of audio whose length is a multiple of this."""
+    return round(LIMITER_SECONDS * sample_rate)
+
+
 def master(audio: Samples, sample_rate: int, target: float = TARGET_LUFS) -> Samples:
     """The audio at `target` LUFS, with no peak above the ceiling, even between samples."""
     if (measured := loudness(audio, sample_rate)) == -np.inf:
         return audio
-    rows = _in_rows(audio, round(LIMITER_SECONDS * sample_rate))
+    rows = _in_rows(audio, limiter_block(sample_rate))
     peaks = _peaks(rows)
     gain_db = min(target - measured, MAX_GAIN_DB)
     result = np.empty_like(rows)
@@ -73,8 +79,13 @@ def _in_rows(audio: Samples, size: int) -> Samples:
 
 
 def _peaks(rows: Samples) -> Samples:
-    halfway = np.convolve(rows.reshape(-1), _HALFWAY, "same").reshape(rows.shape)
-    peaks: Samples = np.max([rows.max(axis=1), -rows.min(axis=1), np.abs(halfway, out=halfway).max(axis=1)], axis=0)
+    peaks = np.zeros(len(rows), np.float32)
+    for at in range(0, len(rows), _ROWS_AT_ONCE):
+        first = max(0, at - 1)  # a row on either side lets the filter see across the cuts
+        some = rows[first : at + _ROWS_AT_ONCE + 1]
+        halfway = np.convolve(some.reshape(-1), _HALFWAY, "same").reshape(some.shape)
+        highest = np.maximum(np.abs(some), np.abs(halfway)).max(axis=1)
+        peaks[at : at + _ROWS_AT_ONCE] = highest[at - first :][:_ROWS_AT_ONCE]
     return peaks
 
 

@@ -1,6 +1,7 @@
 """A part's finished sound: how it is made, and how it is kept in the job's journal."""
 
 import json
+from array import array
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
@@ -8,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from avaz.books.loudness import TARGET_LUFS, master
+from avaz.books.loudness import TARGET_LUFS, limiter_block, master
 from avaz.books.packets import Coding
 from avaz.engine.stream import Stream
 from avaz.jobs.journal import Journal
@@ -33,9 +34,13 @@ class Narration(Task[Recording]):
 
     def finish(self, stream: Stream) -> Recording:
         coding, rate = self.coding, self.sample_rate
+        audio = array("f")  # it grows in place, where joining chunks would hold them twice
+        for chunk in stream:
+            audio.frombytes(chunk.tobytes())
         # The encoder's own delay and padding are silence too, so they count towards the pause.
-        silence = np.zeros(max(coding.frame, round(self.pause * rate) - coding.delay - coding.frame // 2), np.float32)
-        packets = coding.encode(master(np.concatenate([*stream, silence]), rate, TARGET_LUFS + coding.format.loss_db))
+        silence = max(coding.frame, round(self.pause * rate) - coding.delay - coding.frame // 2)
+        audio.frombytes(bytes(audio.itemsize * (silence + -(len(audio) + silence) % limiter_block(rate))))
+        packets = coding.encode(master(np.frombuffer(audio, np.float32), rate, TARGET_LUFS + coding.format.loss_db))
         words = json.dumps([(word.text, word.start, word.end, *word.span) for word in stream.words], ensure_ascii=False)
         sizes = np.array([len(packet) for packet in packets], _SIZE)
         return Recording(len(packets) * coding.frame, words, sizes.tobytes(), b"".join(packets))

@@ -22,7 +22,7 @@ class _Begun(NamedTuple, Generic[Result]):
 
 
 class Machine:
-    """An engine for each voice, opened on first use. `voices` may grow while tasks are being read."""
+    """One engine for all the voices, each loaded on first use."""
 
     def __init__(self, voices: Mapping[str, Voice], lexicon: Lexicon | None, device: str, threads: int | None) -> None:
         self._voices, self._lexicon = voices, lexicon
@@ -66,8 +66,10 @@ class Machine:
             self._engines.popitem()[1].close()
 
     def _engine(self, voice: str) -> TTS:
-        if voice not in self._engines:
+        if not self._engines:
             self._engines[voice] = TTS(self._voices[voice], self._device, self._threads)
+        elif voice not in self._engines:
+            self._engines[voice] = next(iter(self._engines.values())).with_voice(self._voices[voice])
         return self._engines[voice]
 
 
