@@ -18,6 +18,11 @@ from avaz.atomic import atomic_path
 DIGEST_BYTES = 32
 
 
+def digest(text: str) -> str:
+    """A short name for what a cached thing depends on."""
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
 def fetch(name: str) -> bytes | None:
     """What was kept under `name`, unless it is missing or damaged."""
     for folder in _folders(create=False):

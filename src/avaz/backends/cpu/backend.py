@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from avaz.backends.base import Crew, Take, run_alone
-from avaz.backends.cpu import calls
+from avaz.backends.cpu import calls, native
 from avaz.backends.cpu.lower import Lowering
 from avaz.backends.cpu.memory import Workspaces
 from avaz.backends.cpu.network import Chunk, Network, Team, Work, make_generator, trace_generator
-from avaz.backends.cpu.precision import choose_layers, remembered_layers
 from avaz.backends.cpu.program import Program
 from avaz.backends.cpu.target import LANES, TARGET, usable_cores
+from avaz.backends.precision import choose_layers, remembered_layers
 from avaz.models.ema import EmaModel
 from avaz.models.ema.timeline import Timeline
 from avaz.speech import Samples
@@ -31,10 +31,11 @@ class CpuBackend:
         self._network = Network(model, Workspaces(kept=2 * self.workers))
         self.integer_layers: list[int] = []
         if precision == "auto" and TARGET.has_pair_products:
-            self.integer_layers = remembered_layers(model, lambda: self._try_integers(model))
+            self.integer_layers = remembered_layers(model, native.cache_folder(), lambda: self._try_integers(model))
         self._generator = make_generator(model, Lowering(), self.integer_layers)
 
     def _try_integers(self, model: EmaModel) -> list[int]:
+        """16-bit products run at twice the rate, but keep only about 75 dB, which some weights magnify."""
         lowering = Lowering()
 
         def say(layers: Collection[int], texts: Sequence[str]) -> list[Samples]:

@@ -3,7 +3,6 @@
 A warm start links the cached objects with llvmlite and never imports Numba, which would double the time to first sound.
 """
 
-import hashlib
 import logging
 import threading
 from collections.abc import Callable
@@ -27,7 +26,7 @@ def address_of(factory: Factory, *constants: int | str) -> int:
     symbol = "_".join(map(str, ("avaz", factory.__name__, *constants)))
     with _lock:
         if symbol not in _addresses:
-            name = f"kernels-{fingerprint()}/{symbol}"
+            name = f"{cache_folder()}/{symbol}"
             if (code := store.fetch(name)) is None:
                 code = _compiler()(factory(*constants), symbol, _machine())
                 store.keep(name, code)
@@ -38,14 +37,12 @@ def address_of(factory: Factory, *constants: int | str) -> int:
 
 
 @cache
-def fingerprint() -> str:
+def cache_folder() -> str:
     """Changes with anything that could change the machine code."""
     sources = [source.read_text(encoding="utf-8") for source in sorted(Path(__file__).parent.rglob("*.py"))]
-    return digest("".join([repr((TARGET, llvm.get_process_triple(), llvm.llvm_version_info)), *sources]))
-
-
-def digest(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:16]
+    return "kernels-" + store.digest(
+        "".join([repr((TARGET, llvm.get_process_triple(), llvm.llvm_version_info)), *sources])
+    )
 
 
 @cache

@@ -8,8 +8,8 @@ import numpy as np
 
 from avaz.backends.agreement import REQUIRED_DB, agreement_db
 from avaz.backends.base import Take, run_alone
-from avaz.backends.cpu.precision import choose_layers
 from avaz.backends.plain import PlainBackend
+from avaz.backends.precision import choose_layers
 from avaz.backends.torch.device import Device
 from avaz.backends.torch.fused.trace import Traced
 from avaz.backends.torch.padded import PaddedRunner

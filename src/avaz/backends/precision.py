@@ -1,7 +1,4 @@
-"""Finds the generator's linear layers that can multiply in 16-bit integers, by trying them on the loaded weights.
-
-Such products cannot overflow and run at twice the rate, but keep only about 75 dB, which some weights magnify.
-"""
+"""Finds the layers that can use a narrower number format, by trying them on the loaded weights."""
 
 import json
 import zlib
@@ -11,7 +8,6 @@ import numpy as np
 
 from avaz.backends import store
 from avaz.backends.agreement import REQUIRED_DB, agreement_db
-from avaz.backends.cpu import native
 from avaz.models.ema import EmaModel
 from avaz.speech import Samples
 
@@ -24,16 +20,17 @@ PROBES = (
 QUICK_PROBE = 1
 
 Say = Callable[[Collection[int], Sequence[str]], list[Samples]]
-"""The audio of these texts, with the layers of these numbers in 16 bits."""
+"""The audio of these texts, with the layers of these numbers in the narrow format."""
 
 
-def remembered_layers(model: EmaModel, choose: Callable[[], list[int]]) -> list[int]:
+def remembered_layers(model: EmaModel, folder: str, choose: Callable[[], list[int]]) -> list[int]:
+    """What `choose` gave for these weights. `folder` changes with the kernels."""
     checksums = [
         zlib.crc32(np.ascontiguousarray(tensor).data)
         for weights in (model.acoustic_weights, model.decoder_weights)
         for _, tensor in sorted(weights.items())
     ]
-    name = f"kernels-{native.fingerprint()}/layers-{native.digest(repr((model, checksums)))}"
+    name = f"{folder}/layers-{store.digest(repr((model, checksums, MARGIN_DB, PROBES)))}"
     if (kept := store.fetch(name)) is not None:
         return list(json.loads(kept))
     layers = choose()
