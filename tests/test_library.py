@@ -97,7 +97,8 @@ def test_a_24_khz_voice_gives_every_rate(tmp_path):
 
 @pytest.mark.parametrize(
     "bad",
-    [{"speed": 0.2}, {"speed": 4.1}, {"speed": 10**400}, {"speed": float("nan")}, {"speed": True}, {"speed": "1"}, {"seed": -1},
+    [{"speed": 0.2}, {"speed": 4.1}, {"speed": 10**400},
+     {"speed": float("nan")}, {"speed": True}, {"speed": "1"}, {"seed": -1},
      {"seed": 1.5}, {"seed": True}, {"sample_rate": 11025}, {"sample_rate": "8000"}, {"style": "warm"},
      {"ssml": True}, {"lexicon": {"a": 5}}],
 )  # fmt: skip
