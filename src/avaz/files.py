@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -13,7 +14,14 @@ LexiconSource = Lexicon | Mapping[str, str] | str | os.PathLike[str]
 
 # Unrestricted, the detector takes most short Turkish files for another language's code page.
 # They are in order of proof: valid UTF-8 is UTF-8, however odd the detector finds its characters.
-_ENCODINGS = ["utf_8", "utf_16", "cp1254"]
+_ENCODINGS = ["utf_8", "utf_16", "cp1254", "utf_16_le", "utf_16_be"]
+
+
+def _is_text(text: str, encoding: str) -> bool:
+    """Unmarked UTF-16 gives control characters when read as bytes, and other scripts in the wrong byte order."""
+    if encoding.startswith("utf_16_") and len(re.sub("[\t-ſ]+", "", text)) * 2 >= len(text):
+        return False
+    return "\0" not in text and "\1" not in text
 
 
 def decode_text(data: bytes, source: str) -> str:
@@ -21,9 +29,10 @@ def decode_text(data: bytes, source: str) -> str:
     from charset_normalizer import from_bytes
 
     matches = from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
-    match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
-    if match is None or "\0" in str(match):
-        raise InputError(f"{source} is not text in UTF-8, Windows-1254 or UTF-16 with a mark. Save it as UTF-8.")
+    texts = (match for match in matches if _is_text(str(match), match.encoding))
+    match = min(texts, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
+    if match is None:
+        raise InputError(f"{source} is not text in UTF-8, UTF-16 or Windows-1254. Save it as UTF-8.")
     return str(match)
 
 

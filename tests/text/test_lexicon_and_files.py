@@ -11,7 +11,7 @@ from avaz.errors import InputError
 from avaz.text import Lexicon, normalize
 
 ENTRIES = {"Nginx": "encin iks", "New York": "nü york", "US": "yu es", "C#": "si şarp", "Gen. Md.": "genel müdür"}
-ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp1254"]
+ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1254"]
 
 
 @pytest.mark.parametrize(
@@ -27,6 +27,19 @@ ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp1254"]
 )
 def test_lexicon(written, spoken):
     assert normalize(written, lexicon=ENTRIES) == spoken
+
+
+@pytest.mark.parametrize(
+    ("entries", "written", "spoken"),
+    [
+        ({"3.": "üçüncü"}, "3. kat ve 3 elma", "üçüncü kat ve üç elma"),
+        ({"3": "üçlü", "3.": "üçüncü"}, "3. kat ve 3 elma", "üçüncü kat ve üçlü elma"),
+        ({"3. kat": "çatı"}, "3. kat 3 kat pahalı", "çatı üç kat pahalı"),
+        ({"Kon.": "konak"}, "Kon.'ta kon", "konakta kon"),
+    ],
+)
+def test_an_entry_with_a_dot_needs_the_dot(entries, written, spoken):
+    assert normalize(written, lexicon=entries) == spoken
 
 
 def test_lexicon_file_round_trip():
@@ -55,9 +68,10 @@ def test_unreadable_files_are_refused(tmp_path):
         files.decode_text(bytes(range(256)) * 3 + b"\x81", "image")
 
 
-def test_utf_16_without_a_mark_is_refused_and_not_misread():
-    with pytest.raises(InputError, match="with a mark"):
-        files.decode_text("Işık".encode("utf-16-le"), "text")
+@pytest.mark.parametrize("data", [b"Merhaba\0 abi", b"Merhaba\0 abim", b"\0" * 64])
+def test_text_with_stray_zero_bytes_is_not_taken_for_utf_16(data):
+    with pytest.raises(InputError, match="not text"):
+        files.decode_text(data, "text")
 
 
 def test_command(tmp_path):

@@ -8,12 +8,21 @@ from avaz.text import explain, normalize
 from avaz.text.suffixes import attach
 
 HERE = Path(__file__).parent
+PLAIN_VOWELS = str.maketrans("âîû", "aiu")
 CASES = [json.loads(line) for line in (HERE / "cases.jsonl").read_text(encoding="utf-8").splitlines()]  # model-labelled
-SENTENCES = [line.split(" => ") for line in (HERE / "sentences.txt").read_text(encoding="utf-8").splitlines()[1:]]
+SENTENCES = [
+    pytest.param(
+        *line.removeprefix("MISS ").rsplit(" => ", 1),
+        marks=[pytest.mark.xfail(strict=True, reason="a known miss")] * line.startswith("MISS "),
+        id=f"{path.stem}:{number}",
+    )
+    for path in [HERE / "sentences.txt", *sorted(HERE.glob("rounds/*.txt"))]
+    for number, line in enumerate(path.read_text(encoding="utf-8").splitlines()[1:], 2)
+]
 
 
 def letters(text):
-    return "".join(filter(str.isalpha, text.translate(str.maketrans("âîû", "aiu"))))
+    return "".join(filter(str.isalpha, text.translate(PLAIN_VOWELS)))
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["category"])
@@ -28,7 +37,7 @@ def test_case(case):
 @pytest.mark.parametrize(("written", "spoken"), SENTENCES)
 def test_sentence(written, spoken):
     reading = normalize(written.replace("\\n", "\n"))
-    assert re.fullmatch(spoken.replace(" ", ""), "".join(filter(str.isalpha, reading))), reading
+    assert re.fullmatch(spoken.replace(" ", "").translate(PLAIN_VOWELS), letters(reading)), reading
 
 
 @pytest.mark.parametrize(

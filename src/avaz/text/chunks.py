@@ -15,10 +15,11 @@ _LETTER = "A-Za-zÇĞİÖŞÜçğıöşüÂÎÛâîû"
 _SMALL = "a-zçğıöşüâîû"
 _COMMON = re.compile(rf"([{_LETTER}]+|[0-9]+(?:[.,:][0-9]+)*)(?:['’]([{_LETTER}]+))?([.,;:!?]?)")
 _UNCLEAN = (
-    r"\]\((?:https?:|www\.|mailto:|tel:|[/#.])(?:[^()]|\([^()]*\))*+\)?"  # a Markdown link's target
-    rf"|</?(?:{TAGS})/?>|&#?\w{{1,10}};|\\[!-/:-@\[-`]|\[\^\w{{1,9}}\]|!(?=\[)|~~|`"
-    # Footnote marks.
-    rf"|(?<=[{_SMALL}]{{3}})(?:\[\d{{1,3}}\]|[¹²³⁴-⁹]+(?!\w))|(?<=[{_SMALL}][.,])(?:\[\d{{1,3}}\]|[¹²³⁴-⁹⁰]+)"
+    r"\]\((?:https?:|www\.|mailto:|tel:|[\w-]{0,40}[/#.])(?:[^()]|\([^()]*\))*+\)?"  # a Markdown link's target
+    rf"|</?(?:{TAGS})/?>|&#?\w{{1,10}};|\\[!-/:-@\[-`]|\[\^\w{{1,9}}\]|!(?=\[)|~~|`|\x1b\[[\d;]*m"
+    r"|(?<=\d)'(?=\d{3}(?!\d))"  # 1'250
+    rf"|(?P<footnote>(?:(?<=[{_SMALL}]{{3}})(?<!metre)|(?<=[{_SMALL}][.,])|(?<=[{_SMALL}.][”\"]))"
+    r"(?:(?:\[\d{1,3}\])+|[¹²³⁴-⁹⁰]+(?!\w)))"
     rf"|[^\W\d_][\u0300-\u036f]{{1,8}}|[^ -~{_LETTER}]"
 )
 _SAME = {
@@ -44,17 +45,18 @@ _SAME = {
     "⇒": "→",
     "➔": "→",
     "!": "",
+    "'": "",
     "\ufffd": "",
 }
 _KEPT = frozenset("—°µ²³¹⁰⁴⁵⁶⁷⁸⁹⁻½¼¾⅓⅔⅛⅕×÷±≈≠≤≥√∞‰§→©·")
 _JOINTS = (
-    rf"(?<=[,;!?])(?=[{_LETTER}])|(?<=[{_LETTER}][,;:])(?=[\w+₺$€%])|(?<=\d[;:])(?=[{_LETTER}])|(?<=\.\.)(?=\w)"
-    rf"|(?<=[{_SMALL}]\.)(?=[A-ZÇĞİÖŞÜ])|(?<=[{_LETTER}][{_SMALL}]\.)(?=\d)|(?<=\b[smc]\.)(?=\d)|(?<=[—|])(?=[^—|])"
-    rf"|(?<=\d\.)(?!l[ıiuü][kğ]|n?c[ıiuü]\b)(?=[{_LETTER}]{{3}}|(?i:el|yy|ay|sk)\b)|(?<=\w)(?=[(\[](?![-+]\)))|(?<=[)\]])(?=[\dA-ZÇĞİÖŞÜ(])|(?<=--)(?=\w)"
-    rf"|(?<=:\*\*)(?=\w)"
+    rf"(?<=[,;!?])(?=[{_LETTER}])|(?<=[{_LETTER}][,;:])(?=[\w+₺$€%])|(?<=\d[;:])(?=[{_LETTER}])|(?<=\.\.)(?=\w|-\d)"
+    rf"|(?<=[{_SMALL}]\.)(?=[A-ZÇĞİÖŞÜ])|(?<=[{_LETTER}][{_SMALL}]\.)(?=\d)|(?<=\b[smcDK]\.)(?=\d)|(?<=[—|])(?=[^—|])"
+    rf"|(?<=\d\.)(?!l[ıiuü][kğ]|n?c[ıiuü](?:\b|[sdyl])|s[ıiuü](?:n[ıiuüae]n?|nd[ae]n?|y[dl]\w)\b|(?:yd[ıiuü]|d[ae]n)\b)(?=[{_LETTER}]{{3}}|(?i:el|yy|ay|sk)\b)|(?<=\w)(?=[(\[](?![-+]\)))|(?<=[)\]])(?=[\dA-ZÇĞİÖŞÜ(])|(?<=--)(?=\w)"
+    rf"|(?<=:\*\*)(?=\w)|(?<=\d\.,)(?=\d)|(?<=[IVX]\.)(?=[A-ZÇĞİÖŞÜ][{_SMALL}]|yy|yüzy)"
 )
 _LEAD, _TRAIL = "\"'([{*_—|.,;:!?\\", "\"')]}*_—|.,;:!?-\\(["
-ADDRESS = r"(?i)://|\bwww\.|\w@\w|\w\.(?:com|net|org|gov|edu)\b"
+ADDRESS = r"(?i)://|\bwww\.|\w@\w|\w\.(?:com|net|org|gov|edu|pdf|docx?|xlsx?|txt|jpe?g|png|csv|zip)\b"
 _EMOTICON = r"[:;=]'?-?(?:[()]+|[DPp])|<3|\^_*\^|[xX]D|\[[ xX]?\]|:[a-z_]{3,30}:"
 
 
@@ -98,6 +100,7 @@ def _clean(chunk: str, at: int) -> tuple[str, Sequence[int], Sequence[int]]:
     done = 0
     for match in re.finditer(_UNCLEAN, chunk):
         new = "-" if match[0] == "\xad" and match.end() == len(chunk) else _replacement(match[0])
+        new = "" if match["footnote"] else new
         parts += chunk[done : match.start()], new
         starts += [*range(at + done, at + match.start()), *[at + match.start()] * len(new)]
         ends += [*range(at + done + 1, at + match.start() + 1), *[at + match.end()] * len(new)]
@@ -111,8 +114,8 @@ def _peel(part: str) -> tuple[int, int]:
     """Where the core and suffix lie, between the lead and the trail."""
     if re.match(r"\*{4}|\*\d[\d*]*#", part) and not re.match(r"\*+[^\W\d]", part):  # a masked number, or keys to dial
         return 0, len(part.rstrip(_TRAIL.replace("*", "")))
-    if part in ("-", "*", "->"):
-        return 0, len(part)
+    if sign := re.fullmatch(r"(->|-|\+/-|\*(?:'\w+)?)|(\([-+]\))[.,;:]?", part):
+        return 0, len(sign[1] or sign[2])
     start = len(part) - len(part.lstrip(_LEAD))
     if start == len(part):
         return 0, 0
@@ -121,7 +124,7 @@ def _peel(part: str) -> tuple[int, int]:
     elif re.search(r"(?<![.,])[.,]\d$", part[: start + 1]):  # ".5" is a half
         start -= 1
     end = len(part.rstrip(_TRAIL))
-    if sign := re.search(r"(?:Rh|RH|rh) ?(?:\([-+]\)|-)|\d\*{2,}(?<=\*{4})", part):
+    if sign := re.search(r"(?:Rh|RH|rh) ?(?:\([-+]\)|-)|\d\*{2,}(?<=\*{4})|\b[ABC]{1,3}-(?!\w)", part):
         end = max(end, sign.end())
     return (start, end) if start < end else (0, 0)
 
@@ -130,12 +133,12 @@ def _token(part: str, starts: Sequence[int], ends: Sequence[int], at: int) -> To
     start, end = _peel(part)
     body, suffix, closers = part[start:end], "", ""
     if len(body) < 200 and (
-        split := re.search(rf"""(?<=[^"*_)])(?:(["*_)]*)'|(["*)]+)(?=[{_SMALL}]))([^\W\d_]+)$""", body)
+        split := re.search(rf"""(?:(?<=[^"*_)])|(?<=^\*))(?:(["*_)]*)'|(["*)]+)(?=[{_SMALL}]))([^\W\d_]+)$""", body)
     ):
         body, closers, suffix = body[: split.start()], split[1] or split[2] or "", lower(split[3])
     token = Token(body, closers + part[end:], starts[at + start], ends[at + max(end, 1) - 1])
     token.lead, token.suffix = part[:start], suffix
-    if body[-1:].isdigit() and token.trail in (",-", ".-"):  # "500,- TL": no fraction follows
+    if token.trail[-1:] == "-" and re.search(r"\d(?:[.,]|,\d\d)-$", body + token.trail):  # "500,- TL": no more digits
         token.trail = ""
     if "*" in part or "_" in part:  # emphasis must not part a number from its unit
         token.lead, token.trail = re.sub("[*_]", "", token.lead), re.sub("[*_]", "", token.trail)

@@ -56,9 +56,9 @@ class Lexicon:
             if fault := _fault(written, spoken):
                 raise InputError(f"Lexicon entry {str(written)[:40]!r}: {fault}.")
             tokens = _tokens(written)
-            self._by_first_word.setdefault(fold(tokens[0].core), []).append((tokens, spoken))
+            self._by_first_word.setdefault(fold(tokens[0].core).removesuffix("."), []).append((tokens, spoken))
         for entries in self._by_first_word.values():
-            entries.sort(key=lambda entry: (-len(entry[0]), not entry[0][-1].suffix))
+            entries.sort(key=lambda entry: (-len(entry[0]), not entry[0][-1].suffix, not entry[0][-1].trail))
 
     @classmethod
     def parse(cls, text: str, source_name: str = "lexicon") -> "Lexicon":
@@ -88,7 +88,7 @@ class Lexicon:
 
     def read(self, cursor: Cursor, token: Token) -> tuple[Reading, str] | None:
         """The longest entry at the cursor, with its reading still as the user wrote it, and the suffix to attach."""
-        key = fold(token.core)
+        key = fold(token.core).removesuffix(".")
         for size in (len(key), *range(min(len(key) - 1, 60), _SHORTEST_STEM - 1, -1)):
             entries = self._by_first_word.get(key[:size], ())
             # Of entries that differ only in case, the one spelt like the text wins.
@@ -106,13 +106,16 @@ class Lexicon:
         """What follows the entry on its last word, or None if the text doesn't match."""
         for at, wanted in enumerate(entry[:-1]):
             found = cursor.peek(at)
-            if not _matches(_form(wanted), _form(found)) or found.trail not in ("", wanted.trail):
+            trails = (wanted.trail,) if wanted.core[-1].isdigit() else ("", wanted.trail)
+            if not _matches(_form(wanted), _form(found)) or found.trail not in trails:
                 return None
         wanted, found = entry[-1], cursor.peek(len(entry) - 1)
+        if wanted.trail[:1] == "." and found.trail[:1] != "." and not found.core.endswith("."):
+            return None  # "3." is not "3", nor "Av." a hunt
         if wanted.suffix:
             return "" if _matches(wanted.core, found.core) and wanted.suffix == found.suffix else None
         size = len(wanted.core)
-        ending = lower(found.core[size:])
+        ending = lower(found.core[size:]).removeprefix("." if found.suffix else "")  # "Cad.'de"
         if not _matches(wanted.core, found.core[:size]):
             return None
         if ending and (size < _SHORTEST_STEM or not is_suffix(ending)):

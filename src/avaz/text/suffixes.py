@@ -22,7 +22,9 @@ _SOFTENED |= {"ocak": "ocağ", "aralık": "aralığ", "ölçek": "ölçeğ", "fr
 _FRONT = {"saat": "e", "riyal": "e", "jul": "ü", "mol": "ö", "kontrol": "ö"}
 # Compounds end in a possessive, which takes an n before a case: "mahallesinde".
 _POSSESSED = re.compile(
-    "mahallesi|caddesi|bulvarı|apartmanı|şirketi|cumhuriyeti|lirası|doları|frangı|kronu|riyali|"
+    "mahallesi|caddesi|bulvarı|apartmanı|şirketi|cumhuriyeti|lirası|doları|frangı|kronu|riyali|dinarı|levası|pesosu|"
+    "kaşığı|bardağı|meydanı|şubesi|dairesi|merkezi|yardımcısı|görevlisi|başkanı|kurulu|hekimi|"
+    ""
     "üniversitesi|fakültesi|müdürlüğü|hastanesi|mahkemesi|bakanlığı|başkanlığı|sitesi|gücü|örgütü"
 )
 _CHAIN = (

@@ -41,4 +41,5 @@ def words(name: str) -> frozenset[str]:
 
 def is_form(word: str, name: str) -> bool:
     """Whether a word is one of a group's nouns, with or without endings: "ayında", but not "ayrıca"."""
+    word = word.removesuffix(".")
     return word.startswith(stems(name)) and any(word.startswith(s) and is_suffix(word[len(s) :]) for s in stems(name))

@@ -31,6 +31,7 @@ class Tokenizer:
         self._ornaments = 0
         self._opens_line = True
         self._wrapped = False
+        self._in_dashed_list = False
         self._last: Token | None = None  # the last word on this line
 
     def write(self, text: str, at: int, *, complete: bool = False) -> None:
@@ -77,6 +78,7 @@ class Tokenizer:
         if token.core:
             if self._opens_line or self._wrapped or self._picture:
                 token.opens_line, token.wrapped, token.after_picture = self._opens_line, self._wrapped, self._picture
+                token.listed = self._opens_line and self._in_dashed_list and token.core[0] == "-" != token.core
                 self._opens_line = self._wrapped = self._picture = False
             if self._line == "dialogue":
                 token.in_dialogue = True
@@ -134,6 +136,8 @@ class Tokenizer:
             if self._newlines == 1 or line == "heading":
                 self._boundary(Pause.HEADING if line == "heading" else Pause.LINE)
             self._line = line or ("item" if re.fullmatch(r"\**\d{1,2}[.)]\**|[a-zç]\)", chunk) else "")
+        introduced = self._in_dashed_list or (self._last is not None and self._last.trail == ":")
+        self._in_dashed_list = introduced and chunk[0] == "-"
         self._newlines = self._width = self._ornaments = 0
         self._last = None
         return layout

@@ -1,5 +1,6 @@
 """Tokens, and the cursor through which rules look at them."""
 
+import re
 from collections import deque
 from collections.abc import Callable
 from enum import Enum
@@ -37,6 +38,7 @@ class Token:
     glued = False  # no space before it
     opens_line = False
     wrapped = False  # first on a line that continues the one above
+    listed = False  # opens a line with "-" and a digit, below a colon or a like line
     in_dialogue = False
     after_picture = False
     marks: tuple[str, ...] = ()
@@ -104,6 +106,11 @@ class Cursor:
 
     def previous(self) -> str:
         return self.before[-1] if self.before else ""
+
+    def after_genitive(self) -> bool:
+        last = self.last
+        ending = re.fullmatch("n?[ıiuü]n", last.suffix) or re.search("...[ıiuü]n$", last.low)
+        return ending is not None and not last.trail
 
     def cue_before(self, group: str, reach: int = 3) -> bool:
         """Whether one of the last words starts like one of a group in `cues.txt`."""

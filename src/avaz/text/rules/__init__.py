@@ -20,8 +20,17 @@ _WITH_DIGITS = (
     notation.pair,
     notation.arithmetic,
     amounts.amount,
+    mixed.signed_letters,
 )
-_WITHOUT_DIGITS = (ordinals.roman, amounts.amount, words.abbreviation, words.joined, mixed.symbol, words.word)
+_WITHOUT_DIGITS = (
+    ordinals.roman,
+    amounts.amount,
+    words.abbreviation,
+    words.joined,
+    mixed.symbol,
+    mixed.signed_letters,
+    words.word,
+)
 
 
 def read(cursor: Cursor, token: Token) -> Reading:

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from avaz.text import numerals
 from avaz.text.letters import fold, lower
-from avaz.text.tables import stems, table, words
+from avaz.text.suffixes import attach, is_suffix
+from avaz.text.tables import is_form, stems, table, words
 from avaz.text.tokens import Cursor, Reading, Token
 
 NUMBER = r"(?:\d+(?:[.,]\d+)*|[.,]\d+)"
@@ -61,11 +62,13 @@ class Unit(NamedTuple):
 
 def _simple_unit(text: str) -> Unit | None:
     text = text.removesuffix(".")
-    key = fold(text) if len(text) > 1 else text
+    key = fold(text) if len(text) > 1 and text not in table("acronyms") else text
     if money := table("currencies").get(text) or table("currencies").get(key):
         name, _, minor = money.partition(", ")
         return Unit(name, minor, is_money=True)
     name = table("units").get(text) or table("units").get(key) or ""
+    if not name and (bare := re.fullmatch(r"(TL|tl|[kcm]m|[km]g|ml|lt|dk|[GM]B)(\w{2,})", text)) and is_suffix(bare[2]):
+        name = attach((table("units").get(lower(bare[1])) or "lira"), bare[2])  # "5 kglık"
     return Unit(name) if name else None
 
 
@@ -74,6 +77,8 @@ def unit(text: str) -> Unit | None:
         return found
     first, *divisors = text.split("/")
     found = _simple_unit(first) or (Unit(lower(first)) if lower(first) in words("counter") else None)
+    if not first and len(text) > 2 and (_simple_unit(text[1:]) or lower(text[1:]) in table("rates")):  # "72/dk"
+        found = Unit("")
     for divisor in divisors:
         if found is None:
             break
@@ -118,30 +123,57 @@ def _grouped(cursor: Cursor, text: str) -> tuple[str, int]:
         named = not cursor.last.core.islower() and (len(cursor.before) > 1 or cursor.previous() in table("foreign"))
         named = (named and not cursor.last.trail) or cursor.previous() in words("numbered") | {"saat"}
         counted = is_measure(cursor.follow(2)) and cursor.follow(2).low not in ("gb", "mb", "mg", "ml")
-        if named or not (counted or "," in groups[0]):
+        rough_range = len(text) == 3 and text < groups[0] and text[-1] == groups[0][-1] == "0"  # "250 300 kişi"
+        if named or rough_range or cursor.previous() in table("months") or not (counted or "," in groups[0]):
             return text, 1
+    if groups and re.fullmatch(r"\d\d?", cursor.follow(len(groups) + 1).core):
+        return text, 1
     return text + "".join(groups), 1 + len(groups)
 
 
-def _unit_after(cursor: Cursor, count: int) -> tuple[Unit | None, int]:
+def _cued_unit(cursor: Cursor, form: str, at: int) -> Unit | None:
+    """A unit that is also a word or a letter, and so needs its dot or a telling word nearby."""
+    if form == "s" and re.fullmatch(r"\d*(?:dk|d)", cursor.follow(at + 1).low):
+        return Unit("saat")
+    name, _, topic = table("cued_units").get(form, "").partition(", near ")
+    if name and (not topic or cursor.cue_before(topic, 8) or cursor.cue_after(topic, 2, at)):
+        return Unit(name)
+    return None
+
+
+def _names_law(cursor: Cursor, at: int) -> bool:
+    return cursor.peek(at).low.startswith(stems("law")) or cursor.cue_after("law", 3, at)
+
+
+def unit_after(cursor: Cursor, count: int) -> tuple[Unit | None, int]:
     token = cursor.follow(count)
     core = token.core
     if core == "°" and cursor.follow(count + 1).core in ("C", "F"):
         return unit(core + cursor.follow(count + 1).core), count + 2
-    if core == "s" and token.trail == "." and cursor.peek(count + 1).low.startswith(stems("law")):
+    if core == "s" and token.trail == "." and _names_law(cursor, count + 1):
         return Unit("sayılı"), count + 1
-    if core in ("A", "K", "N", "s", "h", "t") and not cursor.cue_before("physics", 8):
-        return None, count
+    if cued := _cued_unit(cursor, core + token.trail[:1], count) or _cued_unit(cursor, core, count):
+        return cued, count + 1
     if core in ("L", "V", "W") and cursor.cue_after("lettered", skip=count):
         return None, count
     found = unit(core) if core else None
     return found, count + bool(found)
 
 
+def _is_item(token: Token) -> bool:
+    """Whether "-3" before this word, in a list, has a bullet. What can be negative keeps its sign."""
+    found = unit(token.core) if token.core else None
+    return token.core.islower() and not (found and found.is_money) and not token.low.startswith(stems("negative"))
+
+
 def amount(cursor: Cursor, token: Token) -> Reading | None:
     text, count = token.core, 1
-    if re.fullmatch(rf"[-+]?(?:{_PREFIX})|[<>≤≥~≈±]", text) and not cursor.previous()[-1:].isdigit():
+    if re.fullmatch(rf"[-+]?(?:{_PREFIX})|[<>≤≥~≈±]|\+/-", text) and not cursor.previous()[-1:].isdigit():
         text, count = text + cursor.follow(1).core, 2
+    elif token.glued and cursor.last.trail == "—" and cursor.previous() in words("signed"):
+        text = "-" + text
+    elif token.listed and _is_item(cursor.follow(1)):
+        text = text[1:]
     elif re.fullmatch(rf"[-+]?(?:{_PREFIX})?[1-9]\d{{0,2}}", text):
         text, count = _grouped(cursor, text)
     if text[-1].isdigit() and cursor.follow(count).core == "-" and re.match(_SIDE, cursor.follow(count + 1).core):
@@ -161,22 +193,25 @@ def amount(cursor: Cursor, token: Token) -> Reading | None:
         scale, rest = table("scales").get(lower(rest)) or {"K": "bin", "M": "milyon", "B": "milyar"}[rest.upper()], ""
     elif rest[:1] == "/" and prefix:
         measure = unit(prefix + rest)
-    elif rest[:1] == "/" and lower(rest[1:]) in table("rates"):
-        measure = Unit("", before=table("rates")[lower(rest[1:])])
-    elif rest[:1] == "/" and (below := _simple_unit(rest[1:])) and len(rest) > 2:
-        measure = Unit("", after=f"bölü {below.name}")
     elif rest in ("x", "X") and cursor.cue_after("multiple"):
         measure = Unit("kat")
-    elif rest and not plus and (rest not in ("A", "K", "N") or cursor.cue_before("physics", 8)):
-        measure = unit(rest)
+    elif rest and not plus:
+        measure = _cued_unit(cursor, rest, count - 1) or unit(rest)
     if rest and not plus and measure is None:
         return None
     if not rest and not scale and (word := cursor.follow(count).low) in table("scales"):
         scale, count = table("scales")[word], count + 1
+        if word != scale and cursor.peek(count - 1).trail == "." and (measure := unit(cursor.peek(count).core)):
+            count += 1  # "3 mlr. TL"
+    ending = ""
+    if prefix and not (rest or scale or prefix in _SHARES):  # the currency takes the ending of "$3 milyarlık"
+        inflected = re.fullmatch(r"(bin|milyon|milyar|trilyon)(\w+)", cursor.follow(count).low)
+        if inflected and is_suffix(inflected[2]) and inflected[0] != "bina":
+            scale, ending, count = inflected[1], inflected[2], count + 1
     if not rest and not prefix and cursor.follow(count).core in _SHARES and not cursor.follow(count + 1).core.isdigit():
         prefix, count = cursor.follow(count).core, count + 1
     if measure is None and prefix not in _SHARES:
-        measure, count = _unit_after(cursor, count)
+        measure, count = unit_after(cursor, count)
     if measure is None and prefix and prefix not in _SHARES:
         measure = unit(prefix)
     english = prefix in ("$", "£", "US$", "USD") and not scale
@@ -184,9 +219,9 @@ def amount(cursor: Cursor, token: Token) -> Reading | None:
     if low is None or (second and high is None):
         return None
 
-    if not (measure or prefix) and cursor.peek(count - 1).trail == '"' and cursor.peek(count).low in words("screen"):
+    if not (measure or prefix) and cursor.peek(count - 1).trail == '"' and is_form(cursor.peek(count).low, "screen"):
         measure = Unit("inç")
-    measured = bool(measure or prefix or scale)
+    measured = bool(measure or prefix or scale or (low.fraction and is_measure(cursor.follow(count))))
     said = [_BOUNDS.get(bound, "")]
     if measure and measure.before != cursor.previous():
         said.append(measure.before)
@@ -200,7 +235,7 @@ def amount(cursor: Cursor, token: Token) -> Reading | None:
         said.append(_money(last, measure))
     else:
         said += "" if (last, scale) == (Number("1"), "bin") else last.said(measured), scale, "artı" * plus
-        said.append(measure.name if measure else "")
+        said.append(attach(measure.name, ending) if measure else "")
     said.append(measure.after if measure else "")
     rule = "money" if measure and measure.is_money else "measure" if measure else "percent" if prefix else "number"
     takes_dot = (

@@ -15,20 +15,20 @@ _CLOCK = r"(?:[01]?\d|2[0-4])[:.][0-5]\d(?::[0-5]\d)?"
 def say_date(day: str, month: str, year: str) -> str | None:
     if not 1 <= int(month or 1) <= 12 or not 1 <= int(day or 1) <= 31:
         return None
-    if len(year) == 2:
-        year = ("20" if year < "50" else "19") + year
+    if len(year) == 2 and not "40" <= year < "60":  # between those, the century is anyone's guess
+        year = ("20" if year < "40" else "19") + year
     parts = (day and numerals.cardinal(day), month and MONTHS[int(month) - 1], year and numerals.cardinal(year))
     return " ".join(filter(None, parts))
 
 
-def full_date(text: str) -> str | None:
+def full_date(text: str, dated: bool = False) -> str | None:
     match = re.fullmatch(r"(\d{1,4})([-./])(\d{1,2})\2(\d{1,4})", text)
     if match is None:
         return None
     first, mark, month, last = match.groups()
     if len(first) == 4 and len(last) <= 2:
         return say_date(last, month, first)
-    if len(first) > 2 or not (len(last) == 4 or (len(last) == 2 and (mark == "/" or len(month) == 2))):
+    if len(first) > 2 or not (len(last) == 4 or (len(last) == 2 and (dated or mark == "/" or len(month) == 2))):
         return None
     return say_date(first, month, last) or (say_date(month, first, last) if len(last) == 4 else None)
 
@@ -53,7 +53,7 @@ def _span(cursor: Cursor, token: Token, side: str) -> tuple[list[str], int]:
 
 def _named_month(cursor: Cursor, token: Token) -> Reading | None:
     following = cursor.follow(1)
-    month = table("months").get(following.low)
+    month = table("months").get(following.low.removesuffix("."))
     if month is None or not (following.core[0].isupper() or following.low in MONTHS):
         return None
     days = " ila ".join(map(numerals.cardinal, token.core.split("-")))
@@ -64,15 +64,21 @@ def _named_month(cursor: Cursor, token: Token) -> Reading | None:
 
 def date(cursor: Cursor, token: Token) -> Reading | None:
     core = token.core
+    if core.isdigit() and cursor.follow(1).core == "/" and cursor.follow(3).core == "/":
+        spaced = full_date("/".join(cursor.follow(at).core if at else core for at in (0, 2, 4)))
+        return Reading(spaced, "date", 5) if spaced and len(cursor.peek(4).core) == 4 else None
     if re.fullmatch(r"[0-3]?\d(?:-[0-3]?\d)?", core):
         return _named_month(cursor, token)
     if core.isdigit() or cursor.cue_before("version", 1):
         return None
     sides, count = _span(cursor, token, rf"{_DATE}|\d{{1,4}}-\d\d?-\d{{1,4}}")
-    said = [full_date(side) or "" for side in sides]
+    dated = bool(sides) and (cursor.cue_before("date") or cursor.cue_after("date", skip=count - 1))
+    said = [full_date(side, dated) or "" for side in sides]
+    if (match := re.fullmatch(rf"([0-3]?\d)-({_DATE})", core)) and (day := full_date(match[2])):
+        return Reading(f"{numerals.cardinal(match[1])} ila {day}", "date")
     if said and all(said) and not cursor.cue_after("version"):
         return Reading(" ila ".join(said), "date", count)
-    if (match := re.fullmatch(rf"([-\d]{{10}})T({_CLOCK})Z?", core)) and (day := full_date(match[1])):
+    if (match := re.fullmatch(rf"([-./\d]{{10}})[-T/]({_CLOCK})Z?", core)) and (day := full_date(match[1])):
         return Reading(f"{day}, {say_time(match[2])}", "date")
     match = re.fullmatch(r"(\d\d?)[-./](\w{3,7})[-./](\d{4})", token.low)
     if match and match[2] in table("months"):
@@ -98,10 +104,17 @@ def _is_dotted_time(cursor: Cursor, token: Token, sides: list[str], count: int) 
         return False
     if cursor.cue_before("clock", 4) or cursor.cue_after("clock_after", skip=count - 1):
         return True
+    if len(sides[0]) == 5 and token.suffix in ("da", "de", "ta", "te"):
+        return True
     return (len(sides[0]) == 5 or len(sides) == 2 or bool(token.suffix)) and sides[-1][-1] in "05"
 
 
 def time(cursor: Cursor, token: Token) -> Reading | None:
+    if cursor.previous() == "saat" and re.fullmatch(r"(?:[01]?\d|2[0-4]),[0-5]\d", token.core):
+        return Reading(say_time(token.core.replace(",", ":")), "time")
+    if lap := re.fullmatch(r"(\d\d?(?::[0-5]\d){1,2})[.,](?!\d00)(\d{1,3})", token.core):  # but 1:25.000 is a scale
+        whole = ", ".join(map(numerals.with_zeros, lap[1].split(":")))
+        return Reading(f"{whole} virgül {numerals.decimals(lap[2])}", "time")
     sides, count = _span(cursor, token, _CLOCK)
     if not sides or cursor.cue_after("ratio"):
         return None

@@ -27,11 +27,14 @@ def account(cursor: Cursor, token: Token) -> Reading | None:
     core = token.core
     if re.fullmatch(r"[A-Z]{2}\d\d[\dA-Z]{11,30}|\d{16}|\d{4}(?:-\d{4}){3}", core):
         return Reading(", ".join(map(say_characters, re.findall(r"\w{1,4}", core))), "account")
-    if re.fullmatch(r"[A-Z]{2}\d\d|\d{4}", core):
-        groups = _groups(cursor, r"[\d*]{4}|(?!TL)[A-Z]{4}" if core[0].isalpha() else r"[\d*]{4}", 8)
+    iban = re.fullmatch(r"(?:[A-Z]{2}|tr)\d\d", core) or (cursor.previous() == "tr" and re.fullmatch(r"\d\d", core))
+    if iban or re.fullmatch(r"\d{4}", core):
+        groups = _groups(cursor, r"[\d*]{4}|(?!TL)[A-Z]{4}" if iban else r"[\d*]{4}", 8)
         if len(groups) < 3 or all(group.startswith(("19", "20")) for group in groups):
             return None
-        if core[0].isalpha() and re.fullmatch(r"\d{1,3}", last := cursor.follow(len(groups)).core):
+        if not iban and is_measure(cursor.follow(len(groups))):
+            return None
+        if iban and re.fullmatch(r"\d{1,3}", last := cursor.follow(len(groups)).core):
             groups.append(last)
         return Reading(", ".join(filter(None, map(say_characters, groups))), "account", len(groups))
     if re.fullmatch(r"[\d*-]+", core) and "**" in core:
@@ -52,11 +55,11 @@ def say_phone(text: str) -> str:
 
 
 def phone(cursor: Cursor, token: Token) -> Reading | None:
-    if not re.fullmatch(r"\+\d[-\d]*|0[-\d]*|\d{3}(?:-[-\d]+)?|\d{10}|444\d{4}", token.core):
+    if not re.fullmatch(r"\+\d[-\d]*|0[-\d]*|0\d{3}(?:\.\d+){2,3}|\d{3}(?:-[-\d]+)?|\d{10}|444\d{4}", token.core):
         return None
     text, best, last = token.core, None, token
     for count in range(1, 8):
-        digits = re.sub(r"[- ]", "", text)
+        digits = re.sub(r"[-. ]", "", text)
         spaced = re.fullmatch(r"[2-58]\d\d[- ]\d{3}[- ](?:\d\d[- ]\d\d|\d{4})|[2-9]\d\d[- ]\d\d[- ]\d\d", text)
         mobile = re.fullmatch(r"5\d{9}", digits) and cursor.cue_before("phone", 4)
         if re.fullmatch(_PHONE, digits) and not re.fullmatch(r"444 \d{4}", text):
@@ -101,15 +104,21 @@ def code(cursor: Cursor, token: Token) -> Reading | None:
         re.fullmatch(r"(?:(?:19|20)\d\d-?)+", token.core) and not cursor.cue_before("secret", 2)
     ):
         return None
+    # Before a noun it counts, unless the cue is right beside it.
+    reach = (
+        3
+        if last.trail or last.suffix or not cursor.follow(count).core or cursor.follow(count).low in words("stating")
+        else 1
+    )
     named = (
-        (labels and cursor.cue_before("secret", 3))
+        (labels and cursor.cue_before("secret", reach))
         or cursor.cue_after("secret", 2, count - 1)
         or cursor.last.core[:2] == "**"
     )
     named = named or cursor.previous() == "kod" or cursor.cue_after("ending", 2, count - 1)
     named = named or (cursor.previous() == "sonu" and cursor.follow(count).low in ("olan", "ile"))
     if size > 4 and (len(parts) != 2 or count == 2 or size > 8):
-        named = named or cursor.previous() in words("owner")
+        named = named or (cursor.previous() in words("owner") and not token.core.endswith("000"))
         named = named or (labels and cursor.cue_before("identifier", 2)) or cursor.cue_after("identifier", 1, count - 1)
         unlike_a_value = (size >= 10 and not token.core.endswith("000")) or token.core[0] in "0#"
         named = named or (count == 1 and len(parts) != 2 and unlike_a_value)

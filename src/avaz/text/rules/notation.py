@@ -3,8 +3,9 @@
 import re
 
 from avaz.text import numerals
-from avaz.text.rules.amounts import NUMBER, is_measure, parse, say_number, unit
+from avaz.text.rules.amounts import NUMBER, is_measure, parse, say_number, unit, unit_after
 from avaz.text.suffixes import attach
+from avaz.text.tables import table, words
 from avaz.text.tokens import Cursor, Reading, Token
 
 _VULGAR = {"½": "1/2", "¼": "1/4", "¾": "3/4", "⅓": "1/3", "⅔": "2/3", "⅛": "1/8", "⅕": "1/5"}
@@ -15,11 +16,11 @@ _SUPERSCRIPTS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻", "0123456789-")
 
 
 def _with_unit(cursor: Cursor, spoken: str, rule: str, count: int, glued: str = "") -> Reading | None:
-    core = glued or cursor.follow(count).core
-    found = unit(core) if core and (len(core) > 1 or not core.isupper()) else None
+    found, end = (unit(glued), count) if glued else unit_after(cursor, count)
     if found is None:
         return None if glued else Reading(spoken, rule, count)
-    return Reading(f"{found.before} {spoken} {found.name} {found.after}".strip(), rule, count + (not glued))
+    spoken = f"{found.before} {spoken} {found.name} {found.after}".strip()
+    return Reading(spoken, rule, end, takes_dot=cursor.dot_inside_sentence(end - 1))
 
 
 def coordinate(cursor: Cursor, token: Token) -> Reading | None:
@@ -55,6 +56,10 @@ def fraction(cursor: Cursor, token: Token) -> Reading | None:
     whole, top, bottom, glued = match.groups("")
     portion = vulgar or cursor.cue_after("portion") or is_measure(cursor.follow(1))
     spoken = f"{say_number(top)} bölü {say_number(bottom)}"
+    proper = top.isdigit() and bottom.isdigit() and 0 < int(top) < int(bottom) <= 10 and not (whole or glued)
+    if proper and cursor.after_genitive() and re.match("s?[ıiuü]", token.suffix):  # "üyelerin 2/3'ü"
+        spoken = f"{attach(say_number(bottom), 'de')} {attach(say_number(top), 's' + token.suffix.removeprefix('s'))}"
+        return Reading(spoken, "fraction", inflected=True)
     if whole:
         spoken = numerals.cardinal(whole) + (" buçuk" if (top, bottom) == ("1", "2") else f" tam {spoken}")
     elif (top, bottom) in (("7", "24"), ("24", "7")):
@@ -67,7 +72,7 @@ def fraction(cursor: Cursor, token: Token) -> Reading | None:
 
 
 def pair(cursor: Cursor, token: Token) -> Reading | None:
-    """Scores, ratios and seasons. A rising pair with nothing to mark it as one of these is left to be a range."""
+    """Scores, ratios and seasons. A pair with no sign of being a range is said side by side, which suits both."""
     text, count = token.core, 1
     if text.isdigit() and cursor.follow(1).core == "-":
         text, count = f"{text}-{cursor.follow(2).core}", 3
@@ -80,25 +85,28 @@ def pair(cursor: Cursor, token: Token) -> Reading | None:
         return Reading(f"{left} eksi {right}", "arithmetic", 3)
     played = cursor.cue_before("sport", 8) or cursor.cue_after("sport", 2, count - 1)
     if match[2] == ":" and not played:
-        return Reading(f"{attach(left, 'e')} {right}", "ratio")
+        if first == 1 or second <= 10 or cursor.cue_before("ratio") or cursor.cue_after("ratio"):
+            return Reading(f"{attach(left, 'e')} {right}", "ratio")
+        return Reading(f"{left}, {right}", "reference")
     if is_measure(cursor.follow(count)) or (first < second and cursor.cue_after("between", skip=count - 1)):
         return None
     season = first > 1000 and second in (first + 1, (first + 1) % 100)
     shortened = first > 1000 and first % 100 < second < 100  # 1939-45
+    if cursor.previous() in table("foreign") and first < 1000:  # a model, such as Boeing 737-800
+        return Reading(f"{left}, {right}", "code", count)
     if first > 200 and not season and (first < second or shortened or cursor.cue_before("era")):
         return None
-    if not (season or played or first >= second):
+    spanned = cursor.cue_before("span", 2) or cursor.previous() in words("numbered") or second > 130
+    if spanned and not (season or played or first >= second):
         return None
     # "yirmi beş" would be heard as one number.
-    joint = ", " if first and first % 10 == 0 and second < first else " "
-    return Reading(left + joint + right, "years" if season else "score", count)
+    joint = ", " if first and first % 10 == 0 else " "
+    return Reading(left + joint + right, "years" if season else "score" if played else "pair", count)
 
 
 def arithmetic(cursor: Cursor, token: Token) -> Reading | None:
-    text = re.sub("[⁰¹²³⁴-⁹⁻]+$", lambda power: "^" + power[0].translate(_SUPERSCRIPTS), token.core)
-    if text != token.core and not token.core.rstrip("⁰¹²³⁴⁵⁶⁷⁸⁹⁻")[-1:].isdigit():
-        text = token.core
-    match = re.fullmatch(rf"(-?{NUMBER}(?:[-+xX×*/÷=^±]-?{NUMBER})+)([^\W\d].*)?", text)
+    text = re.sub(r"(?<=\d)[⁰¹²³⁴-⁹⁻]+", lambda power: "^" + power[0].translate(_SUPERSCRIPTS), token.core)
+    match = re.fullmatch(rf"(-?{NUMBER}(?:[-+xX×*/÷=^±]-?{NUMBER})+)(/?[^\W\d].*)?", text)
     if match is None or not re.search("[+xX×*÷=^±]", match[1]):
         return None
     parts = re.findall(rf"{NUMBER}|.", match[1])

@@ -9,24 +9,28 @@ from avaz.text.suffixes import VOWELS, attach, is_suffix
 from avaz.text.tables import table, words
 from avaz.text.tokens import Cursor, Reading, Token
 
-_ABBREVIATIONS = ("titles", "abbreviations", "ambiguous_abbreviations")
+_ABBREVIATIONS = ("titles", "abbreviations", "ambiguous_abbreviations", "abbreviation_pairs", "weekdays")
 _FOREIGN = r"[^a-pr-vyzçğıöşüâîû]|[cs]h[aeiou]?$|^[cstp]h|ck|oo|ee|ou|sch|tion"
 
 
 @cache
 def _needs_context() -> frozenset[str]:
-    return frozenset(form for name in _ABBREVIATIONS for form in table(name)) | words("standalone")
+    return frozenset(form.rpartition("+")[2] for name in _ABBREVIATIONS for form in table(name)) | words("standalone")
 
 
 def _dot_first_letter(low: str) -> str:
     """Internet and Izmir start with an i; Isparta and Ilgaz don't."""
-    return "i" + low[1:] if re.match("ı(?:[^aıu]*[eiöüo]|n[stdf]|stanb|ptal|tal|slam|ran|span)", low) else low
+    return (
+        "i" + low[1:] if re.match("ı(?:[^aıu]*[eiöüo]|n[stdf]|stanb|ptal|tal|slam(?!a)|ran|span(?!ak))", low) else low
+    )
 
 
 def _capitals(text: str) -> Reading:
     low = lower(text)
     if text.isascii():  # perhaps typed without İ, and harmony wants an i after an e
         low = re.sub("e[^aou]*", lambda run: run[0].replace("ı", "i"), _dot_first_letter(low))
+    if re.search("[qwx]|ch", low):  # not Turkish, so its I is an i
+        low = low.replace("ı", "i")
     shaped = len(low) > 3 or re.fullmatch(f"[^{VOWELS}][{VOWELS}][^{VOWELS}]|[{VOWELS}][^{VOWELS}][{VOWELS}]", low)
     vowels = sum(letter in VOWELS for letter in low)
     if low in words("short") or (shaped and is_pronounceable(low)) or (len(low) > 5 and vowels > 1):
@@ -72,7 +76,7 @@ def ordinary(token: Token) -> Reading | None:
         not 1 < len(core) < 64
         or not core.isalpha()
         or core.isupper()
-        or token.trail == "-"
+        or token.trail[:1] in ("-", ")")
         or token.low in _needs_context()
     ):
         return None
@@ -86,8 +90,8 @@ def word(cursor: Cursor, token: Token) -> Reading | None:
         return Reading(said, "foreign word") if said else None
     if len(core) == 1 and token.opens_line and token.trail == ")" and not token.lead:
         return Reading(spell(core) + ",", "list number", takes_dot=True)
-    if core == "n" and token.suffix:  # n'oldu
-        return Reading("n" + token.suffix, "word", inflected=True)
+    if core in ("n", "N", "O", "d", "D", "L") and len(token.suffix) > 3 and not is_suffix(token.suffix):
+        return Reading(token.low + token.suffix, "word", inflected=True)  # n'oldu, O'Brien
     after_letter_name = token.low[-1] not in VOWELS and re.match("y[ei]|nin", token.suffix)
     if after_letter_name and core.isupper() and len(core) < 6 and core not in table("acronyms"):
         return Reading(spell(core), "letters")
@@ -96,7 +100,11 @@ def word(cursor: Cursor, token: Token) -> Reading | None:
     counted = any(word[-1].isdigit() for word in list(cursor.before)[-2:])
     if core in "xX" and counted and cursor.follow(1).core[:1].isdigit():
         return Reading("çarpı", "arithmetic")
-    if core.isupper() and token.low in words("short") and cursor.last.core.isupper():
+    if (
+        core.isupper()
+        and token.low in words("short")
+        and (cursor.last.core.isupper() or cursor.follow(1).core.isupper())
+    ):
         return _suffixed(Reading(token.low, "capitals", inflected=True), token)
     return _suffixed(say_word(core), token)
 
@@ -113,15 +121,34 @@ def joined(cursor: Cursor, token: Token) -> Reading | None:
 
 def _bare_unit(cursor: Cursor, token: Token) -> Reading | None:
     found = unit(token.core) if token.low in words("standalone") or not token.core.isalpha() else None
-    if found is None or found.before or found.after:
+    if found is None or token.core == "Mg" or found.before or found.after:
         return None
     alone = found.name == "lira" and not token.suffix and cursor.previous() not in words("numeral")
     return Reading("türk lirası" if alone else found.name, "unit", takes_dot=cursor.dot_inside_sentence())
 
 
+def _beside_date(cursor: Cursor, token: Token) -> bool:
+    previous = cursor.previous()
+    if previous in table("months") or re.search(r"20\d\d$", previous):
+        return True
+    following = cursor.peek(1).core
+    return following[:1].isdigit() and (not following.isdigit() or cursor.follow(2).low in table("months"))
+
+
+def _initials(cursor: Cursor, token: Token, dotted: bool) -> Reading:
+    carries_on = dotted and bool(cursor.peek(1).core) and cursor.peek(1).low not in words("opener")
+    return Reading(spell(token.core.replace(".", "")), "initial", takes_dot=carries_on)
+
+
 def abbreviation(cursor: Cursor, token: Token) -> Reading | None:
     key = token.low.removesuffix(".")
     dotted = token.trail[:1] == "." and token.trail[:2] != ".."
+    if (dotted or token.core[-1] == ".") and (said := table("abbreviation_pairs").get(f"{cursor.previous()}+{key}")):
+        return Reading(said, "abbreviation", takes_dot=dotted and bool(cursor.peek(1).core))
+    initials = re.fullmatch(r"(?:[^\W\d_]\.)+[^\W\d_]\.?", token.core) is not None
+    personal = initials and token.core.isupper() and cursor.previous() in words("person")
+    if key in table("weekdays") and token.core[0].isupper() and _beside_date(cursor, token):
+        return Reading(table("weekdays")[key], "abbreviation", takes_dot=dotted and bool(cursor.peek(1).core))
     if said := table("ambiguous_abbreviations").get(key):
         # These are also words or initials, so only a dot and what follows it show the abbreviation.
         said, _, needs = said.partition(", before ")
@@ -132,17 +159,23 @@ def abbreviation(cursor: Cursor, token: Token) -> Reading | None:
                 "a number",
                 token.core[0].isupper() and re.fullmatch(r"20\d\d", cursor.peek(1).core) is not None,
             )
+        if needs == "a phone number" and re.match(r"[+0]|\d{3}", cursor.peek(1).core) and token.trail:
+            return Reading(said, "abbreviation", takes_dot=dotted)
         if needs == "a door number":
             needs, marked = "a number", cursor.cue_before("street", 6)
         if needs == "a number" and following.isdigit() and marked:
             return Reading(said, "abbreviation", takes_dot=token.trail[:1] in (".", ":"))
         if needs == "an example" and (cursor.dot_inside_sentence() or (dotted and token.lead)):
             return Reading(said, "abbreviation", takes_dot=True)
+        if needs == "a title" and dotted and token.core[0].isupper() and cursor.peek(1).low in words("rank"):
+            return Reading(said, "abbreviation", takes_dot=True)
         if needs == "a name" and dotted and following.isupper() and token.core[0].isupper():
             return Reading(said, "abbreviation", takes_dot=True)
         in_name = cursor.last.core[:1].isupper() or cursor.last.core[:1].isdigit()
         if not needs and (dotted or token.core[-1] == ".") and token.core[0].isupper() and in_name:
             return Reading(said, "abbreviation", takes_dot=dotted and bool(cursor.peek(1).core))
+    elif personal:
+        return _initials(cursor, token, dotted)
     elif len(key) == 2 and token.core.isupper() and not dotted and key != "mö":
         pass  # CD and SK are not streets
     elif said := table("titles").get(key):
@@ -154,7 +187,6 @@ def abbreviation(cursor: Cursor, token: Token) -> Reading | None:
             said = "ve se"
         inside = dotted and (cursor.dot_inside_sentence() or cursor.peek(1).core[:1].isdigit())
         return Reading(said, "abbreviation", takes_dot=inside)
-    elif re.fullmatch(r"(?:[^\W\d_]\.)+[^\W\d_]\.?", token.core):
-        carries_on = dotted and bool(cursor.peek(1).core) and cursor.peek(1).low not in words("opener")
-        return Reading(spell(token.core.replace(".", "")), "initial", takes_dot=carries_on)
+    elif initials:
+        return _initials(cursor, token, dotted)
     return _bare_unit(cursor, token)
