@@ -10,6 +10,7 @@ ENV PATH=/opt/avaz/bin:$PATH HOME=/data
 USER 10001
 VOLUME /data
 EXPOSE 8000 10200
-HEALTHCHECK --start-period=2m CMD ["python", "-c", "import urllib.request as r; r.urlopen('http://127.0.0.1:8000/health', timeout=5)"]
+# Not urllib, which would ask the proxy that Docker may have put in the environment.
+HEALTHCHECK --start-period=2m --timeout=5s CMD ["python", "-c", "import http.client as h; c = h.HTTPConnection('127.0.0.1', 8000); c.request('GET', '/health'); assert c.getresponse().status == 200"]
 # It won't start without AVAZ_API_KEY or --no-auth.
 ENTRYPOINT ["avaz", "serve", "--host", "0.0.0.0"]

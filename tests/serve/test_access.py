@@ -101,6 +101,32 @@ def test_listening_beyond_loopback_needs_a_key_or_leave(monkeypatch, config, wyo
         serving.run(config, "0.0.0.0", 0, wyoming_port)
 
 
+@pytest.mark.parametrize("written", ["https://App.example/", "https://app.example:443", "https://app.example/a/b.html"])
+def test_an_allowed_site_may_be_copied_from_the_address_bar(written):
+    assert Access(Config(allowed_origins=(written,)), True).origins == ["https://app.example"]
+
+
+@pytest.mark.parametrize("origin", ["http://[::1]:5173", "http://app.example:443", "chrome-extension://abc"])
+def test_an_origin_as_browsers_send_it_is_kept(origin):
+    assert Config(allowed_origins=(origin,)).origins() == [origin]
+
+
+@pytest.mark.parametrize("written", ["app.example", "localhost:5173", "*", "https://*.example", "null", "http://a:b"])
+def test_an_origin_that_could_never_match_is_refused_at_the_start(written):
+    with pytest.raises(InputError, match=r"https://app\.example"):
+        Config(allowed_origins=(written,))
+
+
+@pytest.mark.parametrize("written", ["https://tts.example", "*", "*.example", ""])
+def test_a_host_that_could_never_match_is_refused_at_the_start(written):
+    with pytest.raises(InputError, match="host name"):
+        Config(allowed_hosts=(written,))
+
+
+def test_a_key_may_end_in_its_files_newline():
+    assert Config(api_key=f"{KEY}\r\n").api_key == KEY
+
+
 def test_the_commands_errors_are_one_line(server):
     def complaint(*options, **environment):
         command = [sys.executable, "-m", "avaz", "serve", "--voice", "mini", "--port", str(server.port), *options]

@@ -1,5 +1,9 @@
+import json
+import os
 import re
+import socket
 import subprocess
+import sys
 from pathlib import Path
 
 from tests.manual import ROOT, examples
@@ -24,3 +28,13 @@ def test_every_metric_is_documented(server):
     names = re.findall(r"^# TYPE (avaz_\w+)", server.http.get("/metrics").text, re.MULTILINE)
     assert names
     assert [name for name in names if name not in page and not name.endswith("_created")] == []
+
+
+def test_the_images_health_check_ignores_a_proxy(server):
+    """Docker hands its client's proxy settings to every container."""
+    line = re.search(r"^HEALTHCHECK .* CMD (.*)", (ROOT / "Dockerfile").read_text(encoding="utf-8"), re.MULTILINE)[1]
+    _, *arguments = json.loads(line.replace("8000", str(server.port)))
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        proxy = {"http_proxy": f"http://127.0.0.1:{deaf.getsockname()[1]}", "no_proxy": ""}
+        subprocess.run([sys.executable, *arguments], env=os.environ | proxy, check=True, capture_output=True)

@@ -117,6 +117,26 @@ def test_a_broken_body_is_a_400(server, content):
     assert (reply.status_code, reply.json()["error"]["type"]) == (400, "invalid_request_error")
 
 
+@pytest.mark.parametrize(
+    ("content", "media_type", "cause"),
+    [
+        (b'{"text": "a"}', "application/x-www-form-urlencoded", "Add the header 'Content-Type: application/json'"),
+        ('{"text": "ş"}'.encode("cp1254"), "application/json", "not UTF-8"),
+        (b'{"text": "a\nb"}', "application/json", "Invalid control character at character 12"),
+        (b'{"text": "a", "sample_rate": 1}', "application/json", "sample_rate: choose one of 48000"),
+    ],
+)
+def test_a_common_slip_is_named(server, content, media_type, cause):
+    reply = server.http.post("/v1/speech", content=content, headers={"Content-Type": media_type})
+    assert reply.status_code == 400
+    assert cause in reply.json()["error"]["message"]
+
+
+def test_a_wrong_method_is_told_the_right_one(server):
+    reply = server.http.get("/v1/speech")
+    assert (reply.status_code, reply.headers["allow"]) == (405, "POST")
+
+
 def test_no_value_in_any_field_is_a_server_error(server):
     values = [None, True, -1, 0, 1.5, 10**30, 1e300, "", " ", "\0", "\ud800", "a\r\nb: c", "<", [], [{}], {}, {"": ""}]
     values += [{"\ud800": "a"}, {"a": 1}, {"id": []}, [{"text": "", "start": 0, "end": 0, "span": [0, 0]}]]

@@ -73,6 +73,16 @@ def test_what_open_webui_sends(server):
     assert decode(reply.content)[0].any()
 
 
+def test_null_is_a_field_left_out(server):
+    fields = dict.fromkeys(["model", "voice", "instructions", "response_format", "speed", "stream_format", "seed"])
+    assert server.http.post("/v1/audio/speech", json={"input": "Evet.", **fields}).headers["x-avaz-voice"] == "mini"
+
+
+def test_a_base_url_without_v1_is_explained(client, server):
+    with pytest.raises(openai.NotFoundError, match="base URL ends in /v1"):
+        create(client.with_options(base_url=server.url))
+
+
 def test_models(client):
     assert "tts-1" in [model.id for model in client.models.list()]
     assert client.models.retrieve("tts-1").owned_by == "avaz"

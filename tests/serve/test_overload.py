@@ -1,8 +1,10 @@
 import json
 import signal
+import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from http.client import HTTPResponse
 
 import httpx
 import pytest
@@ -34,6 +36,12 @@ def test_too_much_is_a_413(strict):
 def test_endless_headers_are_refused(strict):
     with small_socket(strict.port) as client:
         client.sendall(b"GET / HTTP/1.1\r\nCookie: " + b"a" * 2**16)
+        assert read_to_end(client).startswith(b"HTTP/1.1 431")
+
+
+def test_large_headers_are_refused_when_they_come_in_one_piece(strict):
+    with small_socket(strict.port) as client:
+        client.sendall(http_request("/v1/speech", {}, {"Cookie": "a" * 2**16, "Connection": "close"}))
         assert read_to_end(client).startswith(b"HTTP/1.1 431")
 
 
@@ -168,3 +176,15 @@ def test_draining_has_an_end():
         assert server.process.wait(20) == 0
         assert not read_to_end(client).endswith(b"0\r\n\r\n")
     assert "Traceback" not in server.log
+
+
+def test_sigterm_lets_a_finished_file_be_fetched():
+    with running_server() as server, small_socket(server.port) as client:
+        client.sendall(http_request("/v1/speech", {"text": TEXT * 6, "stream": False}))
+        reply = HTTPResponse(client)
+        reply.begin()
+        server.process.terminate()
+        with pytest.raises(subprocess.TimeoutExpired):
+            server.process.wait(1)
+        assert len(reply.read()) == int(reply.headers["content-length"])
+        assert server.process.wait(20) == 0

@@ -52,6 +52,32 @@ def test_flush_speaks_an_unfinished_sentence_and_words_come_before_their_audio(s
         assert isinstance(socket.recv(60), bytes)
 
 
+def test_a_cut_inside_an_emoji_changes_nothing(server, tts):
+    """JavaScript's strings are cut by UTF-16 units."""
+    with open_socket(server) as socket:
+        send(socket, "start", seed=0)
+        for half in ("Selam \ud83d", "\ude00 dünya \ude00 5."):
+            send(socket, "text", text=half)
+        send(socket, "end")
+        events, _ = receive_until(socket, "done")
+    words = [word for event in events for word in event.get("words", ())]
+    assert words == as_json(tts.say("Selam 😀 dünya \ufffd 5.", seed=0).words)
+
+
+def test_a_spare_end_or_flush_does_not_stop_the_speech(server, tts):
+    with open_socket(server) as socket:
+        speak(socket, TEXT, seed=0)
+        send(socket, "flush")
+        send(socket, "end")
+        assert b"".join(receive_until(socket, "done")[1]) == pcm16(tts.say(TEXT, seed=0).audio)
+
+
+def test_a_proxy_that_drops_the_upgrade_is_named(server):
+    reply = server.http.get("/v1/stream")
+    assert (reply.status_code, reply.headers["upgrade"]) == (426, "websocket")
+    assert "proxy" in reply.json()["error"]["message"]
+
+
 def test_nothing_older_follows_a_cancel(server, tts):
     with open_socket(server) as socket:
         speak(socket, LONG_TEXT * 10)
@@ -96,7 +122,11 @@ def test_a_refused_utterance_leaves_the_socket_usable(strict, text, settings, co
 
 @pytest.mark.parametrize(
     "message",
-    ["{", "[]", "{}", b"\0", '{"type": "text", "text": "a"}', '{"type": "start", "lexicon": "lexicon.txt"}'],
+    [
+        *("{", "[]", "{}", b"\0", "[" * 100_000, "9" * 5000, '{"type": "text", "text": "a"}', '{"type": "\\ud800"}'),
+        *('{"type": "start", "lexicon": "lexicon.txt"}', '{"type": "start", "id": "\\ud800"}'),
+    ],
+    ids=lambda message: repr(message[:30]),
 )
 def test_a_wrong_message_is_explained_and_closes_the_socket(server, message):
     with open_socket(server) as socket:

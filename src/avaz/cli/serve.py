@@ -43,7 +43,8 @@ def serve(
         bool, _access("--no-auth", help="Let other machines in without a key. A key that is set still guards HTTP.")
     ] = False,
     allow_origin: Annotated[
-        list[str] | None, _access(metavar="URL", help="A site whose pages may call the server. Repeatable.")
+        list[str] | None,
+        _access(metavar="URL", help="A site whose pages may call the server, as https://app.example. Repeatable."),
     ] = None,
     allow_host: Annotated[
         list[str] | None, _access(metavar="NAME", help="Another name of a server that has no key. Repeatable.")

@@ -23,7 +23,7 @@ class Access:
         self._key = config.api_key and config.api_key.encode()
         self._loopback = loopback
         self._hosts = {_host_name(host) for host in config.allowed_hosts}
-        self.origins = [origin.lower().rstrip("/") for origin in config.allowed_origins]
+        self.origins = config.origins()
 
     def check(self, scope: Scope, headers: Headers) -> None:
         host = headers.get("host", "").lower()
@@ -34,7 +34,8 @@ class Access:
         if origin is not None and origin.lower() not in (f"http://{host}", f"https://{host}", *self.origins):
             raise Refusal(403, "origin_not_allowed", "This site may not use the server. Add it with --allow-origin.")
         if self._key and _needs_key(scope) and not self._has_key(self._key, scope, headers):
-            raise Refusal(401, "invalid_api_key", "The API key is wrong or missing. Send 'Authorization: Bearer KEY'.")
+            message = "The API key is wrong or missing. Send 'Authorization: Bearer KEY'."
+            raise Refusal(401, "invalid_api_key", message, headers={"WWW-Authenticate": "Bearer"})
 
     def _is_ours(self, name: str) -> bool:
         if name and name in self._hosts:

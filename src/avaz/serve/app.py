@@ -1,5 +1,6 @@
 """The ASGI app, the same under uvicorn and under Ray Serve."""
 
+from collections.abc import Mapping
 from http import HTTPStatus
 from pathlib import Path
 from typing import Any
@@ -19,7 +20,7 @@ from avaz.serve.access import Access
 from avaz.serve.guard import Guard
 from avaz.serve.native_api import native_routes
 from avaz.serve.openai_api import openai_routes
-from avaz.serve.refusals import Refusal, invalid
+from avaz.serve.refusals import Refusal, invalid, not_json
 from avaz.serve.replies import SPEECH_HEADERS
 from avaz.serve.schemas import ErrorReply
 from avaz.serve.service import Service
@@ -97,14 +98,20 @@ class _Pages(StaticFiles):
         return response
 
 
-def _plain_refusal(status: int) -> Refusal:
+def _plain_refusal(status: int, headers: Mapping[str, str] | None = None) -> Refusal:
     known = HTTPStatus(status)
-    return Refusal(status, known.name.lower(), f"{known.phrase}. The routes and their fields are listed at /docs.")
+    advice = "An OpenAI client's base URL ends in /v1. " if status == 404 else ""
+    message = f"{known.phrase}. {advice}The routes and their fields are listed at /docs."
+    return Refusal(status, known.name.lower(), message, headers=headers)
 
 
 async def _refuse_invalid(request: Request, error: RequestValidationError) -> Response:
-    raise invalid(error.errors())
+    if isinstance(error.body, bytes):  # FastAPI has left it unparsed
+        raise Refusal(
+            400, "invalid_json", "The body is not marked as JSON. Add the header 'Content-Type: application/json'."
+        )
+    raise not_json(error.__cause__) if error.__cause__ else invalid(error.errors())
 
 
 async def _refuse_plainly(request: Request, error: HTTPException) -> Response:
-    raise _plain_refusal(error.status_code)
+    raise not_json(error.__cause__) if error.status_code == 400 else _plain_refusal(error.status_code, error.headers)

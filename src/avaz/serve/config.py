@@ -1,10 +1,15 @@
 """What the operator chooses. Light enough for the command line to import first."""
 
+import re
 from dataclasses import asdict, dataclass, field
 
 from avaz.errors import InputError
 
 MIN_KEY_LENGTH = 16
+MAX_HEAD_BYTES = 2**16
+
+_HOST = r"(?:[a-z0-9_.-]+|\[[0-9a-f:.]+\])(?::\d+)?"
+_DEFAULT_PORTS = {"http": ":80", "https": ":443"}
 
 
 @dataclass(frozen=True)
@@ -50,7 +55,8 @@ class Config:
     limits: Limits = Limits()
 
     def __post_init__(self) -> None:
-        key = self.api_key
+        key = self.api_key and self.api_key.strip()  # a secret that came from a file keeps its newline
+        object.__setattr__(self, "api_key", key)
         if key is not None and (len(key) < MIN_KEY_LENGTH or not all("!" <= letter <= "~" for letter in key)):
             raise InputError(
                 f"The API key must be at least {MIN_KEY_LENGTH} ASCII characters, without spaces. "
@@ -58,6 +64,14 @@ class Config:
             )
         if self.capacity is not None and not 0 < self.capacity < float("inf"):
             raise InputError(f"The capacity can't be {self.capacity}. Give the engine's speed in times real time.")
+        self.origins()
+        for host in self.allowed_hosts:
+            if not re.fullmatch(_HOST, host.lower()):
+                raise InputError(f"{host!r} is not a host name. Give each in full, such as tts.example.")
+
+    def origins(self) -> list[str]:
+        """The allowed sites, as browsers name them in `Origin`."""
+        return [_origin(url) for url in self.allowed_origins]
 
     def check_exposure(self, place: str, opt_out: str = "--no-auth") -> None:
         """Refuse to listen at `place`, which other machines can reach, unless the operator has thought about it."""
@@ -65,3 +79,11 @@ class Config:
             raise InputError(
                 f"Other machines can reach {place}. Set AVAZ_API_KEY, or pass {opt_out} to let anyone there use it."
             )
+
+
+def _origin(url: str) -> str:
+    parts = re.fullmatch(rf"([a-z][a-z0-9+.-]*)://({_HOST})(?:/.*)?", url.lower())
+    if parts is None:
+        raise InputError(f"{url!r} is not a site's origin. Give each in full, such as https://app.example.")
+    scheme, host = parts.groups()
+    return f"{scheme}://{host.removesuffix(_DEFAULT_PORTS.get(scheme, ''))}"

@@ -8,8 +8,9 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocketDisconnect
 
 from avaz.serve.access import Access
+from avaz.serve.config import MAX_HEAD_BYTES
 from avaz.serve.peer import Peer
-from avaz.serve.refusals import Stalled, timed_out, too_large
+from avaz.serve.refusals import Stalled, headers_too_large, timed_out, too_large
 from avaz.serve.service import Service
 
 _POLICY = (
@@ -48,6 +49,8 @@ class Guard:
 
         try:
             headers = Headers(scope=scope)
+            if sum(len(name) + len(value) for name, value in headers.raw) > MAX_HEAD_BYTES:
+                raise headers_too_large()  # the connection only counts those that are still arriving
             self._access.check(scope, headers)
             if scope["type"] == "http":
                 receive = await self._with_body(headers, receive)

@@ -35,9 +35,9 @@ def _voice_id(voice: object) -> object:
 class OpenAISpeechRequest(BaseModel):
     """Other fields, `instructions` among them, are ignored."""
 
-    model: str = Field("avaz", description="Any name.")
+    model: str | None = Field("avaz", description="Any name.")
     input: str = Field(min_length=1, max_length=MAX_INPUT, examples=["Merhaba, size nasıl yardımcı olabilirim?"])
-    voice: Annotated[str, BeforeValidator(_voice_id, json_schema_input_type=str | CustomVoice)] = Field(
+    voice: Annotated[str | None, BeforeValidator(_voice_id, json_schema_input_type=str | CustomVoice)] = Field(
         "alloy", description="A loaded voice. OpenAI's own names mean the default one."
     )
     response_format: Literal["mp3", "opus", "aac", "flac", "wav", "pcm"] | None = "mp3"
@@ -57,7 +57,7 @@ def openai_routes(service: Service) -> APIRouter:
     async def create_speech(body: OpenAISpeechRequest, request: Request) -> Response:
         """Speak a text at 24 kHz, streamed as it is made."""
         format = body.response_format or "mp3"
-        voice = voice_named(service, body.voice)
+        voice = voice_named(service, body.voice) if body.voice else None
         voicing = Voicing(voice=voice, speed=body.speed or 1.0, seed=body.seed, sample_rate=SAMPLE_RATE, format=format)
         utterance = Utterance(service, request.state.peer, "openai", voicing, body.input, never_empty=True)
         if body.stream_format != "sse":

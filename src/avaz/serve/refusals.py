@@ -10,6 +10,7 @@ from typing import Any
 from starlette.responses import Response
 
 from avaz.errors import AvazError, BusyError, InputError
+from avaz.serve.config import MAX_HEAD_BYTES
 
 log = logging.getLogger("avaz.serve")
 
@@ -19,10 +20,17 @@ _LONGEST_MESSAGE = 500
 
 class Refusal(AvazError):
     def __init__(
-        self, status: int, code: str, message: str, param: str | None = None, retry_after: float | None = None
+        self,
+        status: int,
+        code: str,
+        message: str,
+        param: str | None = None,
+        retry_after: float | None = None,
+        headers: Mapping[str, str] | None = None,
     ) -> None:
         super().__init__(message[:_LONGEST_MESSAGE])
         self.status, self.code, self.param = status, code, param
+        self._headers = headers or {}
         self.retry_after = None if retry_after is None else max(1, math.ceil(retry_after))
 
     def body(self) -> dict[str, Any]:
@@ -30,7 +38,7 @@ class Refusal(AvazError):
         return {"error": {"message": str(self), "type": kind, "param": self.param, "code": self.code}}
 
     def response(self) -> Response:
-        headers = {"WWW-Authenticate": "Bearer"} if self.status == 401 else {}
+        headers = dict(self._headers)
         if self.retry_after is not None:
             headers["Retry-After"] = str(self.retry_after)
         return Response(json.dumps(self.body()), self.status, headers, "application/json")
@@ -52,6 +60,21 @@ def too_large(limit: int) -> Refusal:
     return Refusal(413, "too_large", f"The request is over {limit:,} bytes. Send less at a time.")
 
 
+def headers_too_large() -> Refusal:
+    return Refusal(431, "headers_too_large", f"The headers are over {MAX_HEAD_BYTES:,} bytes. Send fewer.")
+
+
+def not_json(error: BaseException | None = None) -> Refusal:
+    """`error` is what `json.loads` raised."""
+    if isinstance(error, UnicodeError):
+        cause = "This is not UTF-8"
+    elif isinstance(error, json.JSONDecodeError):
+        cause = f"{error.msg.removesuffix(' at')} at character {error.pos + 1}"
+    else:
+        cause = "This can't be read"
+    return Refusal(400, "invalid_json", f"{cause}. Send one JSON object, in UTF-8.")
+
+
 def timed_out(seconds: float) -> Refusal:
     return Refusal(408, "timeout", f"The client was silent for too long ({seconds:g} s). Connect again.")
 
@@ -61,9 +84,10 @@ def invalid(errors: Sequence[Mapping[str, Any]]) -> Refusal:
     error = errors[0]
     place = [str(part) for part in error["loc"] if part != "body"]
     if error["type"] == "json_invalid" or (not place and not error["type"].startswith(("union_tag", "value_error"))):
-        return Refusal(400, "invalid_json", "Send one JSON object, in UTF-8; over HTTP, as application/json.")
+        return not_json()
     param = ".".join(place)[:80] or None
-    return Refusal(400, "invalid_value", f"{param or 'The request'}: {error['msg']}.", param)
+    complaint = error["msg"].removeprefix("Value error, ").rstrip(".")
+    return Refusal(400, "invalid_value", f"{param or 'The request'}: {complaint}.", param)
 
 
 def refusal_for(error: BaseException) -> Refusal:

@@ -14,13 +14,12 @@ from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
 from avaz.errors import InputError
 from avaz.serve.app import create_app
-from avaz.serve.config import Config
+from avaz.serve.config import MAX_HEAD_BYTES, Config
 from avaz.serve.process import tune_process
-from avaz.serve.refusals import Refusal, log, too_many_connections
+from avaz.serve.refusals import Refusal, headers_too_large, log, too_many_connections
 from avaz.serve.service import Service
 from avaz.serve.wyoming_api import WyomingServer
 
-MAX_HEAD_BYTES = 2**16
 SEND_BUFFER_BYTES = 2**17  # left alone, the kernel takes megabytes of audio that a caller who hangs up never hears
 SPARE_CONNECTIONS = 64  # past the limit, this many are kept long enough to be told why
 KEEP_ALIVE_SECONDS = 75  # longer than clients and proxies keep theirs, so that it is they who close
@@ -100,7 +99,8 @@ class _Server(uvicorn.Server):
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
         for name in self.service.voices:
-            log.info("The voice %s runs at %.0f times real time.", name, self.service.speed(name))
+            runs = "runs" if self.service.config.capacity is None else "is taken to run"
+            log.info("The voice %s %s at %.0f times real time.", name, runs, self.service.speed(name))
         if self._wyoming_listener:
             await self._wyoming.start(self._wyoming_listener)
             log.info("Wyoming is at %s", _url("tcp", self._wyoming_listener))
@@ -127,12 +127,21 @@ class _Server(uvicorn.Server):
         self.should_exit = True
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        await self.service.drain(lambda: self.force_exit)
+        """Take no more texts, and wait for those that were begun. A whole file is still sent after its seat is free."""
+        service = self.service
+        service.draining = True
+        log.info("draining streams=%d", len(service.admission.seats))
+        deadline = time.monotonic() + service.limits.drain_seconds
+        while (service.admission.seats or self._answering()) and time.monotonic() < deadline and not self.force_exit:
+            await asyncio.sleep(0.05)
         await self._wyoming.stop()
-        for connection in list(self.server_state.connections):
-            if isinstance(connection, _Connection) and not connection.between_requests():
-                connection.transport.abort()
+        for connection in self._answering():
+            connection.transport.abort()
         await super().shutdown(sockets)
+
+    def _answering(self) -> list["_Connection"]:
+        connections = self.server_state.connections
+        return [each for each in connections if isinstance(each, _Connection) and not each.between_requests()]
 
 
 class _Connection(HttpToolsProtocol):
@@ -165,7 +174,7 @@ class _Connection(HttpToolsProtocol):
         self._head_bytes += len(data)
         super().data_received(data)
         if self._head_bytes > MAX_HEAD_BYTES:
-            self._refuse(Refusal(431, "headers_too_large", f"The headers are over {MAX_HEAD_BYTES:,} bytes."))
+            self._refuse(headers_too_large())
 
     def on_body(self, body: bytes) -> None:
         self._head_bytes = 0

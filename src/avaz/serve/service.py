@@ -2,7 +2,6 @@
 
 import asyncio
 import reprlib
-import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -103,14 +102,6 @@ class Service:
         self.metrics.refusals.labels(refusal.code).inc()
         log.info("refused status=%d code=%s", refusal.status, refusal.code)
         return refusal
-
-    async def drain(self, give_up: Callable[[], bool]) -> None:
-        """Take no more texts, and wait for those that were begun."""
-        self.draining = True
-        log.info("draining streams=%d", len(self.admission.seats))
-        deadline = time.monotonic() + self.limits.drain_seconds
-        while self.admission.seats and time.monotonic() < deadline and not give_up():
-            await asyncio.sleep(0.05)
 
     def close(self) -> None:
         self.default.close()

@@ -1,6 +1,7 @@
 """The WebSocket: text in fragments, audio and word times back. docs/server.md lists its messages."""
 
 import asyncio
+import codecs
 import json
 from collections import deque
 from contextlib import suppress
@@ -13,8 +14,8 @@ from starlette.websockets import WebSocketDisconnect
 
 from avaz.serve.encoding import TELEPHONE_FRAME_BYTES, TELEPHONE_SILENCE
 from avaz.serve.peer import Peer
-from avaz.serve.refusals import Refusal, Stalled, invalid, too_large
-from avaz.serve.schemas import Strict, Text, Voicing
+from avaz.serve.refusals import Refusal, Stalled, invalid, not_json, too_large
+from avaz.serve.schemas import Strict, Voicing
 from avaz.serve.service import Service
 from avaz.serve.utterance import Fragments, Utterance
 from avaz.text.pieces import FLUSH
@@ -33,7 +34,8 @@ class Start(Voicing):
 
 class Fragment(Strict):
     type: Literal["text"]
-    text: Text
+    text: str
+    """It may begin or end with half a surrogate pair, because JavaScript cuts strings there."""
 
 
 class Control(Strict):
@@ -60,6 +62,11 @@ def socket_routes(service: Service) -> APIRouter:
         await socket.accept(PROTOCOL if PROTOCOL in socket.scope.get("subprotocols", ()) else None)
         await _Session(service, socket).run()
 
+    @router.get("/v1/stream", include_in_schema=False)
+    async def not_upgraded() -> None:
+        message = "This route is a WebSocket. Connect with ws://, and have any proxy pass the Upgrade header on."
+        raise Refusal(426, "upgrade_required", message, headers={"Upgrade": "websocket"})
+
     return router
 
 
@@ -71,6 +78,7 @@ class _Session:
         self._peer: Peer = socket.state.peer
         self._orders: deque[_Order] = deque()
         self._writing: Fragments | None = None
+        self._pairs = codecs.getincrementaldecoder("utf-16-le")("replace")
         self._speaker: asyncio.Task[None] | None = None
 
     async def run(self) -> None:
@@ -93,22 +101,26 @@ class _Session:
         if len(data) > self._service.limits.body_bytes:
             raise too_large(self._service.limits.body_bytes)
         try:
-            message = _MESSAGE.validate_json(data)
+            message = _MESSAGE.validate_python(json.loads(data))
         except ValidationError as error:
             # What follows would be spoken with a part missing, or in the wrong way, so this ends the connection.
             raise invalid([{**each, "loc": each["loc"][1:]} for each in error.errors()]) from None
+        except (ValueError, RecursionError) as error:
+            raise not_json(error) from None
         if isinstance(message, Start):
             self._start(message)
         elif message.type == "cancel":
             await self._silence()
             await self._tell({"type": "cancelled"})
-        elif self._writing is None:
-            raise Refusal(400, "not_started", "No utterance is open. Send a 'start' message first.", "type")
-        elif message.type == "end":
+        elif isinstance(message, Fragment):
+            if self._writing is None:
+                raise Refusal(400, "not_started", "No utterance is open. Send a 'start' message first.", "type")
+            self._writing.add(self._pairs.decode(message.text.encode("utf-16-le", "surrogatepass")))
+        elif self._writing and message.type == "flush":
+            self._writing.add(FLUSH)
+        elif self._writing:
             self._writing.end()
             self._writing = None
-        else:
-            self._writing.add(message.text if isinstance(message, Fragment) else FLUSH)
 
     def _start(self, start: Start) -> None:
         if len(self._orders) >= MAX_WAITING_UTTERANCES:
@@ -117,6 +129,7 @@ class _Session:
         if self._writing:
             self._writing.end()
         self._writing = Fragments(self._service)
+        self._pairs.reset()
         self._orders.append(_Order(start, self._writing))
         if self._speaker is None or self._speaker.done():
             self._speaker = asyncio.create_task(self._speak_all())

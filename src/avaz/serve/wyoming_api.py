@@ -17,7 +17,7 @@ from wyoming.tts import SynthesizeStopped
 
 from avaz import __version__
 from avaz.serve.peer import Peer
-from avaz.serve.refusals import Refusal, Stalled, invalid, too_large, too_many_connections
+from avaz.serve.refusals import Stalled, invalid, not_json, too_large, too_many_connections
 from avaz.serve.schemas import Text, Voicing
 from avaz.serve.service import Service
 from avaz.serve.utterance import Fragments, Utterance
@@ -111,8 +111,8 @@ class _Session:
             raise too_large(limit) from None
         except ValidationError as error:
             raise invalid(error.errors()) from None
-        except (ValueError, TypeError, RecursionError):
-            raise Refusal(400, "invalid_json", "An event's data must be one JSON object, in UTF-8.") from None
+        except (ValueError, TypeError, RecursionError) as error:
+            raise not_json(error) from None
 
     async def _handle(self, kind: str, data: _Data, tasks: asyncio.TaskGroup) -> None:
         if kind == "describe":
