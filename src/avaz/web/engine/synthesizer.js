@@ -3,6 +3,7 @@
 import { Remote } from "./calls.js";
 import { loadAll } from "./catalog.js";
 import { attempt } from "./store.js";
+import { clamp } from "./timeline.js";
 
 /** @import { Loaded, VoiceFiles } from "./catalog.js" */
 /** @import { Order } from "./network.js" */
@@ -16,7 +17,7 @@ const DEFAULT_MAX_THREADS = 4;
  * @typedef {object} Wishes
  * @property {"auto" | Backend} [backend] "auto" takes a real GPU; "webgpu" a software one too. Both fall back to WASM.
  * @property {"float32" | "float16"} [precision] "float16" halves the sound graph, on a GPU that has it.
- * @property {number} [threads] For WASM, in a cross-origin isolated page. By default the cores, up to four.
+ * @property {number} [threads] For WASM, in a cross-origin isolated page. By default all cores but one, up to 4.
  */
 
 export class Synthesizer {
@@ -50,7 +51,8 @@ export class Synthesizer {
     this.#runtimes = runtimes;
     this.#closed = closed;
     if (crossOriginIsolated) {
-      this.threads = wishes.threads ?? Math.min(navigator.hardwareConcurrency || 1, DEFAULT_MAX_THREADS);
+      // One core stays free: the threads wait for each other, so one that loses its core slows them all.
+      this.threads = wishes.threads ?? clamp((navigator.hardwareConcurrency || 1) - 1, 1, DEFAULT_MAX_THREADS);
     }
     this.ready = this.#startBest(wishes);
   }
