@@ -1,4 +1,4 @@
-"""Speed of the text reader: python bench/text.py [--megabytes 10]. Exits with 1 if a target is missed."""
+"""Speed of the text reader: python -m bench.text [--quick]. Exits with 1 if a target is missed."""
 
 import argparse
 import json
@@ -34,6 +34,7 @@ def seconds(text: str) -> float:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--megabytes", type=float, default=10)
+    parser.add_argument("--quick", action="store_const", const=0.2, dest="megabytes", help="the same on 0.2 MB")
     size = int(parser.parse_args().megabytes * 1e6)
 
     cold = min(float(subprocess.check_output([sys.executable, "-c", FIRST_CALL])) for _ in range(5))

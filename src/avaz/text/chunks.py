@@ -17,7 +17,7 @@ _COMMON = re.compile(rf"([{_LETTER}]+|[0-9]+(?:[.,:][0-9]+)*)(?:['’]([{_LETTER
 _UNCLEAN = (
     r"\]\((?:https?:|www\.|mailto:|tel:|[\w-]{0,40}[/#.])(?:[^()]|\([^()]*\))*+\)?"  # a Markdown link's target
     rf"|</?(?:{TAGS})/?>|&#?\w{{1,10}};|\\[!-/:-@\[-`]|\[\^\w{{1,9}}\]|!(?=\[)|~~|`|\x1b\[[\d;]*m"
-    r"|(?<=\d)'(?=\d{3}(?!\d))"  # 1'250
+    r"|(?<=\d)'(?=\d{3}(?!\d))|(?<=^-)\*\*(?=\d)"  # 1'250 and -**450**
     rf"|(?P<footnote>(?:(?<=[{_SMALL}]{{3}})(?<!metre)|(?<=[{_SMALL}][.,])|(?<=[{_SMALL}.][”\"]))"
     r"(?:(?:\[\d{1,3}\])+|[¹²³⁴-⁹⁰]+(?!\w)))"
     rf"|[^\W\d_][\u0300-\u036f]{{1,8}}|[^ -~{_LETTER}]"
@@ -50,7 +50,7 @@ _SAME = {
 }
 _KEPT = frozenset("—°µ²³¹⁰⁴⁵⁶⁷⁸⁹⁻½¼¾⅓⅔⅛⅕×÷±≈≠≤≥√∞‰§→©·")
 _JOINTS = (
-    rf"(?<=[,;!?])(?=[{_LETTER}])|(?<=[{_LETTER}][,;:])(?=[\w+₺$€%])|(?<=\d[;:])(?=[{_LETTER}])|(?<=\.\.)(?=\w|-\d)"
+    rf"(?<=[,;!?])(?=[{_LETTER}])|(?<=[{_LETTER}][,;:])(?=[\w+₺$€%]|-[\d₺$€%])|(?<=\d[,;])(?=[-+]\d)|(?<=\d[;:])(?=[{_LETTER}])|(?<=\.\.)(?=\w|-\d)"
     rf"|(?<=[{_SMALL}]\.)(?=[A-ZÇĞİÖŞÜ])|(?<=[{_LETTER}][{_SMALL}]\.)(?=\d)|(?<=\b[smcDK]\.)(?=\d)|(?<=[—|])(?=[^—|])"
     rf"|(?<=\d\.)(?!l[ıiuü][kğ]|n?c[ıiuü](?:\b|[sdyl])|s[ıiuü](?:n[ıiuüae]n?|nd[ae]n?|y[dl]\w)\b|(?:yd[ıiuü]|d[ae]n)\b)(?=[{_LETTER}]{{3}}|(?i:el|yy|ay|sk)\b)|(?<=\w)(?=[(\[](?![-+]\)))|(?<=[)\]])(?=[\dA-ZÇĞİÖŞÜ(])|(?<=--)(?=\w)"
     rf"|(?<=:\*\*)(?=\w)|(?<=\d\.,)(?=\d)|(?<=[IVX]\.)(?=[A-ZÇĞİÖŞÜ][{_SMALL}]|yy|yüzy)"
@@ -119,7 +119,7 @@ def _peel(part: str) -> tuple[int, int]:
     start = len(part) - len(part.lstrip(_LEAD))
     if start == len(part):
         return 0, 0
-    if part[start] == "-" and not re.match(r"-[%$€£₺]?[.,]?\d", part[start:]):
+    if part[start] == "-" and not re.match(r"-[%$€£₺]?[.,]?[\d½¼¾]", part[start:]):
         start = len(part) - len(part.lstrip(_LEAD + "-"))
     elif re.search(r"(?<![.,])[.,]\d$", part[: start + 1]):  # ".5" is a half
         start -= 1

@@ -112,13 +112,18 @@ def _money(number: Number, currency: Unit) -> str:
     return f"{number.said()} {currency.name}"
 
 
-def _grouped(cursor: Cursor, text: str) -> tuple[str, int]:
-    """Join "1 250 000". Two numbers that may be apart, as in "iPhone 15 128 GB", stay apart."""
+def _thousands(cursor: Cursor, at: int) -> list[str]:
     groups: list[str] = []
-    while len(groups) < 6 and re.fullmatch(r"\d{3}(?:,\d+)?", group := cursor.follow(len(groups) + 1).core):
+    while len(groups) < 6 and re.fullmatch(r"\d{3}(?:,\d+)?", group := cursor.follow(at + len(groups)).core):
         groups.append(group)
         if "," in group:
             break
+    return groups
+
+
+def _grouped(cursor: Cursor, text: str) -> tuple[str, int]:
+    """Join "1 250 000". Two numbers that may be apart, as in "iPhone 15 128 GB", stay apart."""
+    groups = _thousands(cursor, 1)
     if len(groups) == 1 and groups[0][0] != "0":
         named = not cursor.last.core.islower() and (len(cursor.before) > 1 or cursor.previous() in table("foreign"))
         named = (named and not cursor.last.trail) or cursor.previous() in words("numbered") | {"saat"}
@@ -146,6 +151,8 @@ def _names_law(cursor: Cursor, at: int) -> bool:
 
 
 def unit_after(cursor: Cursor, count: int) -> tuple[Unit | None, int]:
+    if cursor.peek(count - 1).trail == '"' and is_form(cursor.peek(count).low, "screen"):
+        return Unit("inç"), count
     token = cursor.follow(count)
     core = token.core
     if core == "°" and cursor.follow(count + 1).core in ("C", "F"):
@@ -160,19 +167,47 @@ def unit_after(cursor: Cursor, count: int) -> tuple[Unit | None, int]:
     return found, count + bool(found)
 
 
-def _is_item(token: Token) -> bool:
-    """Whether "-3" before this word, in a list, has a bullet. What can be negative keeps its sign."""
-    found = unit(token.core) if token.core else None
-    return token.core.islower() and not (found and found.is_money) and not token.low.startswith(stems("negative"))
+def _rest_of_sum(cursor: Cursor, scale: str, count: int) -> tuple[str, str, int]:
+    """What is said before a currency that was written first, and its ending: "$1 milyon 200 binlik"."""
+    while count < 10:
+        token = cursor.follow(count)
+        word = re.fullmatch(r"(bin|milyon|milyar|trilyon)(\w*)", token.low)
+        if word and is_suffix(word[2]) and word[0] != "bina":
+            scale, count = f"{scale} {word[1]}".strip(), count + 1
+            if word[2]:
+                return scale, word[2], count
+        elif scale.endswith(numerals.SCALES[1:]) and re.fullmatch(r"[1-9]\d{0,2}", token.core):
+            after = cursor.follow(count + 1)
+            if not (
+                after.low.startswith(numerals.SCALES[1:])
+                or (scale.endswith("bin") and len(token.core) == 3 and not is_measure(after))
+            ):
+                break
+            scale, count = f"{scale} {numerals.cardinal(token.core)}", count + 1
+        else:
+            break
+    return scale, "", count
+
+
+def _is_item(cursor: Cursor) -> bool:
+    """Whether the dash is a bullet, as in "-200 gr un". Money, temperatures and bare measures keep their sign."""
+    token = cursor.follow(1)
+    if not token.core.islower() or token.low.startswith(stems("negative")):
+        return False
+    found = unit(token.core)
+    return found is None or (not found.is_money and cursor.follow(2).core.isalpha())
 
 
 def amount(cursor: Cursor, token: Token) -> Reading | None:
     text, count = token.core, 1
     if re.fullmatch(rf"[-+]?(?:{_PREFIX})|[<>≤≥~≈±]|\+/-", text) and not cursor.previous()[-1:].isdigit():
         text, count = text + cursor.follow(1).core, 2
+        if token.core in "₺$€£" and re.fullmatch(r".[1-9]\d{0,2}", text):
+            groups = _thousands(cursor, 2)
+            text, count = text + "".join(groups), count + len(groups)
     elif token.glued and cursor.last.trail == "—" and cursor.previous() in words("signed"):
         text = "-" + text
-    elif token.listed and _is_item(cursor.follow(1)):
+    elif token.listed and _is_item(cursor):
         text = text[1:]
     elif re.fullmatch(rf"[-+]?(?:{_PREFIX})?[1-9]\d{{0,2}}", text):
         text, count = _grouped(cursor, text)
@@ -204,10 +239,8 @@ def amount(cursor: Cursor, token: Token) -> Reading | None:
         if word != scale and cursor.peek(count - 1).trail == "." and (measure := unit(cursor.peek(count).core)):
             count += 1  # "3 mlr. TL"
     ending = ""
-    if prefix and not (rest or scale or prefix in _SHARES):  # the currency takes the ending of "$3 milyarlık"
-        inflected = re.fullmatch(r"(bin|milyon|milyar|trilyon)(\w+)", cursor.follow(count).low)
-        if inflected and is_suffix(inflected[2]) and inflected[0] != "bina":
-            scale, ending, count = inflected[1], inflected[2], count + 1
+    if prefix and not rest and prefix not in _SHARES and measure is None:
+        scale, ending, count = _rest_of_sum(cursor, scale, count)
     if not rest and not prefix and cursor.follow(count).core in _SHARES and not cursor.follow(count + 1).core.isdigit():
         prefix, count = cursor.follow(count).core, count + 1
     if measure is None and prefix not in _SHARES:
@@ -219,8 +252,6 @@ def amount(cursor: Cursor, token: Token) -> Reading | None:
     if low is None or (second and high is None):
         return None
 
-    if not (measure or prefix) and cursor.peek(count - 1).trail == '"' and is_form(cursor.peek(count).low, "screen"):
-        measure = Unit("inç")
     measured = bool(measure or prefix or scale or (low.fraction and is_measure(cursor.follow(count))))
     said = [_BOUNDS.get(bound, "")]
     if measure and measure.before != cursor.previous():

@@ -52,14 +52,13 @@ def _span(cursor: Cursor, token: Token, side: str) -> tuple[list[str], int]:
 
 
 def _named_month(cursor: Cursor, token: Token) -> Reading | None:
-    following = cursor.follow(1)
+    days, count = _span(cursor, token, r"[0-3]?\d")
+    following = cursor.follow(count)
     month = table("months").get(following.low.removesuffix("."))
     if month is None or not (following.core[0].isupper() or following.low in MONTHS):
         return None
-    days = " ila ".join(map(numerals.cardinal, token.core.split("-")))
-    if month == following.low:
-        return Reading(f"{days} {month}", "date", 2)
-    return Reading(f"{days} {month}", "date", 2, following.trail == "." and cursor.peek(2).core[:1].isdigit())
+    takes_dot = month != following.low and following.trail == "." and cursor.peek(count + 1).core[:1].isdigit()
+    return Reading(f"{' ila '.join(map(numerals.cardinal, days))} {month}", "date", count + 1, takes_dot)
 
 
 def date(cursor: Cursor, token: Token) -> Reading | None:
@@ -73,6 +72,9 @@ def date(cursor: Cursor, token: Token) -> Reading | None:
         return None
     sides, count = _span(cursor, token, rf"{_DATE}|\d{{1,4}}-\d\d?-\d{{1,4}}")
     dated = bool(sides) and (cursor.cue_before("date") or cursor.cue_after("date", skip=count - 1))
+    short_year = re.fullmatch(r"\d\d?\D\d\d?\D\d\d", core)
+    if short_year and not dated and (cursor.previous() in words("decimal") or is_measure(cursor.follow(1))):
+        return None  # Python 3.11.12, or 10/10/20 mg
     said = [full_date(side, dated) or "" for side in sides]
     if (match := re.fullmatch(rf"([0-3]?\d)-({_DATE})", core)) and (day := full_date(match[2])):
         return Reading(f"{numerals.cardinal(match[1])} ila {day}", "date")

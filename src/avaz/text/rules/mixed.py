@@ -30,6 +30,14 @@ def address(token: Token) -> Reading | None:
     return Reading(" ".join(filter(None, said)), "address")
 
 
+def _is_loose_minus(cursor: Cursor) -> bool:
+    """A dash with a space after it is a sign only on a labelled balance or temperature."""
+    labelled = cursor.last.trail == ":" or cursor.previous() in words("signed")
+    if not (labelled and cursor.follow(1).core[:1].isdigit()):
+        return False
+    return cursor.previous() in words("signed") or cursor.follow(2).low.startswith(("derece", "°"))
+
+
 def symbol(cursor: Cursor, token: Token) -> Reading | None:
     core = token.core
     if core in ("*", "#") and (token.suffix or token.lead == "(" or cursor.cue_after("key")):
@@ -40,8 +48,7 @@ def symbol(cursor: Cursor, token: Token) -> Reading | None:
             return Reading("çarpı" if core == "*" else "bölü", "arithmetic")
         if core == "-" and cursor.last.core and (cursor.follow(2).core == "=" or "=" in list(cursor.before)[-3:]):
             return Reading("eksi", "arithmetic")
-        signed = cursor.last.trail == ":" or cursor.previous() in words("signed")
-        if core == "-" and signed and cursor.follow(1).core[:1].isdigit():
+        if core == "-" and _is_loose_minus(cursor):
             return Reading("eksi", "number")
         measured = cursor.last.core and unit(cursor.last.core)
         if (
@@ -120,16 +127,24 @@ def parts(cursor: Cursor, token: Token) -> Reading:
                 words_said[-1] += lower(part)
                 continue
         elif part in "-:/.":
-            numeric = before[-1:].isdigit(), after[:1].isdigit()
+            numeric = before[-1:].isdigit(), after[:1].isnumeric()
             divides = (part == "/" and any(numeric)) or (part == ":" and all(numeric) and "=" in core)
             said = "bölü" if divides else "nokta" if part == "." and all(numeric) else ""
             exponent = before in ("e", "E") and at > 1 and found[at - 2].isdigit()
-            if part == "-" and numeric[1] and (exponent or before in ("", "=", "/", "(", "<", ">", "~")):
+            if part == "-" and numeric[1] and (exponent or before in ("", "UTC", "GMT", "=", "/", "(", "<", ">", "~")):
                 said = "eksi"
             elif not said and all(numeric):
                 words_said[-1] += ","
         elif part == "#":
-            said = "kare" if at else "numara" if after.isdigit() else "etiket" if after.isalpha() else ""
+            said = (
+                "kare"
+                if at
+                else "numara"
+                if after.isdigit() or (in_code and after.isupper())
+                else "etiket"
+                if after.isalpha()
+                else ""
+            )
         elif part == "$" and (re.search(r"[=^\\_{]|^\$+[^\W\d]", core) or core == "$$"):
             continue  # the marks round a formula
         elif part == "*":

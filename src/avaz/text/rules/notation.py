@@ -45,7 +45,11 @@ def version(cursor: Cursor, token: Token) -> Reading | None:
 
 def fraction(cursor: Cursor, token: Token) -> Reading | None:
     text, count = token.core, 1
-    if re.fullmatch(r"\d\d?", text) and re.fullmatch(r"[½¼¾⅓⅔⅛⅕]|1/[234]|[23]/4|2/3", cursor.follow(1).core):
+    if (
+        re.fullmatch(r"\d\d?", text)
+        and cursor.previous() != "saat"
+        and re.fullmatch(r"[½¼¾⅓⅔⅛⅕]|1/[234]|[23]/4|2/3", cursor.follow(1).core)
+    ):
         text, count = f"{text} {cursor.follow(1).core}", 2
     vulgar = text[-1] in _VULGAR
     if vulgar:
@@ -81,11 +85,13 @@ def pair(cursor: Cursor, token: Token) -> Reading | None:
         return None
     left, right = say_number(match[1]), say_number(match[3])
     first, second = int(match[1].replace(".", "")), int(match[3].replace(".", ""))
-    if count == 3 and cursor.follow(3).core == "=":
+    if count == 3 and (cursor.follow(3).core == "=" or cursor.follow(3).low in words("sum")):
         return Reading(f"{left} eksi {right}", "arithmetic", 3)
     played = cursor.cue_before("sport", 8) or cursor.cue_after("sport", 2, count - 1)
     if match[2] == ":" and not played:
-        if first == 1 or second <= 10 or cursor.cue_before("ratio") or cursor.cue_after("ratio"):
+        if match[3][0] != "0" and (
+            first == 1 or second <= 10 or cursor.cue_before("ratio") or cursor.cue_after("ratio")
+        ):
             return Reading(f"{attach(left, 'e')} {right}", "ratio")
         return Reading(f"{left}, {right}", "reference")
     if is_measure(cursor.follow(count)) or (first < second and cursor.cue_after("between", skip=count - 1)):

@@ -19,9 +19,13 @@ def _names_something(cursor: Cursor) -> bool:
     first = cursor.peek(1)
     if first.low in words("opener") or first.opens_line or cursor.previous().startswith(stems("label")):
         return False
-    if not first.core[:1].isupper() or _needs_more(cursor) or (first.suffix and not cursor.before):
-        return first.core[:1].isupper()
+    if not first.core[:1].isupper():
+        return False
     second = cursor.follow(2)
+    # A genitive needs its possessed noun. Without one it was "your", as in "kazancın 500. Harika!"
+    possessed = any(re.search(r"...[ıiuü](?:n[ıiuü]|nd[ae]n?)?$", word.low + word.suffix) for word in (first, second))
+    if (possessed and _needs_more(cursor)) or (first.suffix and not cursor.before):
+        return True
     personal = is_form(second.low, "honorific") or (second.suffix and cursor.before)
     return second.core[:1].isupper() and not personal
 
@@ -60,7 +64,10 @@ def _heads_ordinals(cursor: Cursor) -> bool:
 
 def numbered(cursor: Cursor, token: Token) -> Reading | None:
     core = token.core
-    if match := re.fullmatch(r"(\d+)\.?-(\d+)", core):
+    if re.fullmatch(r"[1-9]\d{0,2}(?:\.\d{3})+", core) and token.trail == "." and cursor.dot_inside_sentence():
+        if core.endswith("000") or is_form(cursor.peek(1).low, "ranked"):
+            return Reading(numerals.ordinal(core.replace(".", "")), "ordinal", takes_dot=True)
+    elif match := re.fullmatch(r"(\d+)\.?-(\d+)", core):
         if token.trail == "." and is_form(cursor.peek(1).low, "ranked") and cursor.dot_inside_sentence():
             return Reading(f"{numerals.ordinal(match[1])} ila {numerals.ordinal(match[2])}", "ordinal", takes_dot=True)
     elif match := re.fullmatch(r"(\d+)\.?'?([ıiuü]?nc[ıiuü]\w*)", token.low):
@@ -78,8 +85,6 @@ def numbered(cursor: Cursor, token: Token) -> Reading | None:
         return Reading(f"eksi {numerals.ordinal(core[1:])}", "ordinal", takes_dot=True)
     elif re.fullmatch(r"\d+\.", core) and token.suffix:  # "2.'si"
         return Reading(numerals.ordinal(core[:-1]), "ordinal")
-    elif re.fullmatch(r"[1-9]\d{0,2}\.000", core) and token.trail == "." and cursor.dot_inside_sentence():
-        return Reading(numerals.ordinal(core.replace(".", "")), "ordinal", takes_dot=True)
     if not core.isdigit() or token.suffix:
         return None
     if token.opens_line and len(core) <= 2 and token.trail in (".", ")", ".)", "-") and cursor.peek(1).core:

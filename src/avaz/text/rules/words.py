@@ -97,7 +97,7 @@ def word(cursor: Cursor, token: Token) -> Reading | None:
         return Reading(spell(core), "letters")
     if len(core) == 1 and core.isupper() and token.trail == "." and cursor.peek(1).core[:1].isalpha():
         return Reading(spell(core), "initial", takes_dot=cursor.peek(1).low not in words("opener"))
-    counted = any(word[-1].isdigit() for word in list(cursor.before)[-2:])
+    counted = any(word[0].isdigit() for word in list(cursor.before)[-2:])
     if core in "xX" and counted and cursor.follow(1).core[:1].isdigit():
         return Reading("çarpı", "arithmetic")
     if (
