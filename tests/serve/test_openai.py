@@ -83,6 +83,14 @@ def test_a_base_url_without_v1_is_explained(client, server):
         create(client.with_options(base_url=server.url))
 
 
+def test_a_reply_has_a_request_id_that_the_log_repeats(client, server):
+    """LiveKit warns about each sentence that comes without one."""
+    first, second = (create(client, input="Evet.").response.headers["x-request-id"] for _ in range(2))
+    assert first != second
+    server.wait_until_idle()
+    assert f"id={first}" in server.log
+
+
 def test_models(client):
     assert "tts-1" in [model.id for model in client.models.list()]
     assert client.models.retrieve("tts-1").owned_by == "avaz"

@@ -49,6 +49,13 @@ def test_on_a_phone_a_tap_seeks_and_the_text_follows_the_voice(visit):
     assert studio.page.evaluate("scrollY") == 0
 
 
+def test_on_a_phone_held_sideways_the_dialog_stays_on_the_screen(visit):
+    page = visit(**PHONE | {"viewport": {"width": 740, "height": 360}}).ready().page
+    page.locator("#readings button").first.tap()
+    box = page.locator("dialog[open]").bounding_box()
+    assert 0 < box["y"] < box["y"] + box["height"] < 360
+
+
 def test_language_and_theme_follow_the_browser_until_they_are_chosen(visit):
     studio = visit(locale="tr-TR", color_scheme="dark").ready()
     page, root = studio.page, studio.page.locator("html")

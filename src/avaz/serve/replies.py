@@ -14,7 +14,7 @@ from avaz.serve.peer import Peer
 from avaz.serve.refusals import Refusal
 from avaz.serve.utterance import Utterance
 
-SPEECH_HEADERS = ("X-Avaz-Voice", "X-Avaz-Seed", "X-Avaz-Sample-Rate")
+SPEECH_HEADERS = ("X-Avaz-Voice", "X-Avaz-Seed", "X-Avaz-Sample-Rate", "X-Request-Id")
 MAX_FILE_SECONDS = 2 * 3600
 _FILE_IN_MEMORY_BYTES = 2**20
 _BLOCK_BYTES = 3 * 2**15  # a multiple of three, so that blocks of base64 join
@@ -53,7 +53,7 @@ class _SpeechReply(Response):
 
     async def _start(self, send: Send, length: int | None = None) -> None:
         about = self._utterance.about()
-        values = (quote(about["voice"]), about["seed"], about["sample_rate"])
+        values = (quote(about["voice"]), about["seed"], about["sample_rate"], self._utterance.id)
         headers = dict(zip(SPEECH_HEADERS, values, strict=True))
         headers |= {"Content-Type": self._media_type, "Cache-Control": "no-store", "X-Accel-Buffering": "no"}
         if length is not None:

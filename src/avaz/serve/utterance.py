@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import secrets
 import time
 from collections.abc import AsyncIterator
 from dataclasses import asdict
@@ -91,6 +92,7 @@ class Utterance:
         never_empty: bool = False,
     ) -> None:
         self._service, self._peer, self._api, self._voicing, self._text = service, peer, api, voicing, text
+        self.id = secrets.token_hex(8)
         self._eager, self._never_empty = eager, never_empty
         self._tts = service.voice(voicing.voice)
         self.voice, self.format = self._tts.voice.name, voicing.format
@@ -163,9 +165,10 @@ class Utterance:
         self._service.metrics.requests.labels(self._api, outcome).inc()
         self._service.metrics.audio.labels(self.voice).inc(self.duration)
         log.info(
-            "%s api=%s voice=%s format=%s characters=%d audio_s=%.2f first_audio_ms=%s",
+            "%s api=%s voice=%s format=%s characters=%d audio_s=%.2f first_audio_ms=%s id=%s",
             *(outcome, self._api, self.voice, self.format, self._characters, self.duration),
             "-" if self._first_audio is None else round(1000 * self._first_audio),
+            self.id,
         )
 
     def __aiter__(self) -> Self:
