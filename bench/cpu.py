@@ -65,7 +65,7 @@ class Comparison:
         }
         with self.theirs(cores) as theirs, self.ours(cores) as ours:
             for label, text in workloads.items():
-                self.pick_batch_size(theirs, text[:16] if isinstance(text, list) else text)
+                self.pick_batch_size(theirs, text[:8] if isinstance(text, list) else text[:700])
                 rounds = self.options.rounds * (3 if text is texts.SENTENCE else 1)
                 slow, fast = self.alternate((theirs, ours), "speed", text, rounds=rounds)
                 self.ratio(label + where, f"{slow:.1f}× real time", f"{fast:.0f}× real time", fast / slow, target)

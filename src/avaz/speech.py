@@ -1,11 +1,15 @@
 """What the library gives back."""
 
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
-from numpy.typing import NDArray
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
 
-Samples = NDArray[np.float32]
+    Samples = NDArray[np.float32]
+else:
+    Samples = Any  # subtitles are also made in the browser, which has no NumPy
 
 
 @dataclass(frozen=True, slots=True)

@@ -15,16 +15,15 @@ import numpy as np
 from avaz.audio.files import check_audio_path, write_audio
 from avaz.backends.choose import open_backend
 from avaz.engine.engine import Engine
-from avaz.engine.request import Request
+from avaz.engine.request import Request, reader_for
 from avaz.engine.scheduler import Pace
 from avaz.engine.stream import Fragments, Stream
 from avaz.errors import InputError
 from avaz.files import load_lexicon
-from avaz.models.ema.timeline import LETTERS_PER_PIECE
 from avaz.samples import SENTENCE
 from avaz.settings import DEFAULT_SAMPLE_RATE, check_machine, check_settings, is_whole_number
 from avaz.speech import Speech
-from avaz.text import Lexicon, Reader, check_ssml
+from avaz.text import Lexicon, check_ssml
 from avaz.voices import Voice, load_voice
 
 StrPath = str | os.PathLike[str]
@@ -223,13 +222,7 @@ class TTS:
         model, lexicon, ssml = self.voice.model, options.get("lexicon"), bool(options.get("ssml"))
         if ssml and isinstance(text, str):
             check_ssml(text)
-        reader = Reader(
-            alphabet="".join(letter for letter in model.acoustic.vocab if len(letter) == 1),
-            max_letters=int(LETTERS_PER_PIECE * float(speed)),
-            lexicon=None if lexicon is None else load_lexicon(lexicon),
-            ssml=ssml,
-            eager=eager,
-        )
+        reader = reader_for(model, speed, None if lexicon is None else load_lexicon(lexicon), ssml=ssml, eager=eager)
         seed = secrets.randbelow(2**31) if seed is None else int(seed)
         request = Request(self._backend, reader, float(speed), seed, pace, model.decoder.sample_rate)
         return Stream(self._engine, request, int(sample_rate), text, owner=self)

@@ -10,16 +10,27 @@ import numpy as np
 
 from avaz.backends.base import Backend, Take
 from avaz.engine.scheduler import Job, Pace
+from avaz.models.ema import EmaModel
 from avaz.models.ema.config import FRAME_RATE
+from avaz.models.ema.timeline import LETTERS_PER_PIECE
 from avaz.settings import MAX_SPEED, MIN_SPEED
 from avaz.speech import Mark, Samples, Word
-from avaz.text import Reader
+from avaz.text import Lexicon, Reader
 from avaz.text.pieces import Piece, Signal
 
 FADE_SECONDS = 0.008  # voices stop mid-wave, which clicks
 
 Fragment = str | Signal | BaseException | None
 """None ends a text. An error cuts it short: its whole sentences are spoken, and then the error is raised."""
+
+
+def reader_for(
+    model: EmaModel, speed: float, lexicon: Lexicon | None, *, ssml: bool = False, eager: bool = False
+) -> Reader:
+    """Cuts text into the pieces that this voice can say at this speed."""
+    alphabet = "".join(letter for letter in model.acoustic.vocab if len(letter) == 1)
+    max_letters = int(LETTERS_PER_PIECE * float(speed))
+    return Reader(alphabet=alphabet, max_letters=max_letters, lexicon=lexicon, ssml=ssml, eager=eager)
 
 
 @dataclass(frozen=True)

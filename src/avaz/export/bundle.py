@@ -21,15 +21,13 @@ MODULES = (
     "export/__init__",
     "export/bridge",
 )
-# `avaz.speech` names NumPy's types in an annotation, which is no reason to download NumPy.
-NUMPY_TYPES = {"numpy/__init__.py": "float32 = float\n", "numpy/typing.py": "NDArray = list\n"}
 
 
 def python_bundle() -> bytes:
     sources = [*(PACKAGE / f"{module}.py" for module in MODULES), *files_under(PACKAGE / "text")]
     contents = {path.relative_to(PACKAGE.parent).as_posix(): path.read_bytes() for path in sources}
     with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
-        for name, content in (contents | NUMPY_TYPES).items():
+        for name, content in contents.items():
             archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)  # undated, so that builds repeat
     return packed.getvalue()
 
