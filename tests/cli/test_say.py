@@ -18,6 +18,7 @@ from avaz.audio.pcm import to_int16
 from avaz.audio.wav import wav_header
 from tests.audio import sound
 from tests.audio.programs import decode
+from tests.manual import examples
 
 AVAZ = [sys.executable, "-m", "avaz"]
 TEXT = "Şu ağaçta 25 kuş var. İyi günler!"
@@ -255,8 +256,7 @@ def test_without_a_sound_device_it_says_what_to_do(sound_folder):
 @posix_only
 def test_the_examples_in_the_docs_run(program):
     program("ffmpeg")
-    page = (Path(__file__).parents[2] / "docs" / "say.md").read_text("utf-8")
-    script = "".join(re.findall(r"```sh\n(.*?)```", page, re.DOTALL))
+    script = "".join(examples("docs/say.md", "sh"))
     subprocess.run(["sh", "-ec", f'avaz() {{ {shlex.join(AVAZ)} "$@"; }}\n{script}'], check=True)
     written = re.findall(r"(?:-o|--subtitles|--words) (\w+\.\w+)", script)
     assert written

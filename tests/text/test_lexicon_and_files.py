@@ -9,6 +9,7 @@ from avaz import files
 from avaz.cli.normalize import normalize as command
 from avaz.errors import InputError
 from avaz.text import Lexicon, normalize
+from tests import manual
 
 ENTRIES = {"Nginx": "encin iks", "New York": "nü york", "US": "yu es", "C#": "si şarp", "Gen. Md.": "genel müdür"}
 ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1254"]
@@ -90,8 +91,8 @@ def test_command(tmp_path):
 
 
 def test_the_manual_is_true():
-    page = (Path(__file__).parents[2] / "docs" / "text.md").read_text(encoding="utf-8")
+    page = (manual.ROOT / "docs/text.md").read_text(encoding="utf-8")
     examples = re.findall(r"^\|[^|]+\| `(.+)` \| (.+) \|$", page.split("## Your own")[0], re.M)
     assert len(examples) > 10
     assert [(written, normalize(written)) for written, _ in examples] == examples
-    exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.S)), {})
+    exec("\n".join(manual.examples("docs/text.md", "python")), {})

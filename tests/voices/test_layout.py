@@ -3,7 +3,6 @@
 import errno
 import json
 import os
-import re
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -16,6 +15,7 @@ from typer.testing import CliRunner
 from avaz.cli.voices import app
 from avaz.errors import VoiceError
 from avaz.voices import load_voice, load_voice_or_mini, save_voice
+from tests.manual import examples
 from tests.voices.support import assert_same_model, flip_byte, refusal
 
 FORMAT_1 = Path(__file__).parent / "format_1"
@@ -163,8 +163,7 @@ def test_damaged_weights(saved):
 
 
 def test_the_documented_manifest_opens_half_precision_weights(tmp_path):
-    page = (Path(__file__).parents[2] / "docs" / "voices.md").read_text("utf-8")
-    document = json.loads(re.search(r"```json\n(.*?)```", page, re.DOTALL)[1])
+    document = json.loads(examples("docs/voices.md", "json")[0])
     document["model"]["acoustic"]["vocab"] = load_voice("mini").model.acoustic.vocab
     del document["weights"]["crc32"]
     (tmp_path / "voice.json").write_text(json.dumps(document))
@@ -175,9 +174,8 @@ def test_the_documented_manifest_opens_half_precision_weights(tmp_path):
 
 
 def test_the_documented_library_example(tmp_path, monkeypatch):
-    page = (Path(__file__).parents[2] / "docs" / "voices.md").read_text("utf-8")
     monkeypatch.chdir(tmp_path)
-    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], {})
+    exec(examples("docs/voices.md", "python")[0], {})
     assert load_voice("my-voice").name == "my-voice"
 
 
