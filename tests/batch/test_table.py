@@ -118,3 +118,14 @@ def test_a_broken_row_costs_only_itself(tmp_path):
 def test_refusals_name_the_cause(name, content, cause, tmp_path):
     with pytest.raises(InputError, match=cause):
         read(tmp_path / name, content)
+
+
+@pytest.mark.parametrize("below", [[], ["Hoşça kal."]])
+def test_a_line_of_column_names_within_a_list_costs_no_text(below, tmp_path):
+    texts = ["Merhaba, dünya.", "Ses, mesaj", *below]
+    assert read(tmp_path / "a.txt", "\n".join(texts)) == [Row(0, text) for text in texts]
+
+
+def test_quotes_between_tabs_may_be_as_they_were_typed(tmp_path):
+    rows = read(tmp_path / "a.tsv", 'id\ttext\na\t"Gel" dedi annem.\nb\t"İki\nsatır"\n')
+    assert rows == [Row(0, '"Gel" dedi annem.', "a"), Row(0, "İki\nsatır", "b")]

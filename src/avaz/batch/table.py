@@ -83,8 +83,7 @@ def read_rows(
         return
     separator, header = _separator(text, columns)
     # Excel's "Unicode Text" is a table with tabs, in a .txt file.
-    has_header = header and len(header.places) > 1 and not header.record.cells[-1].endswith((".", "!", "?"))
-    if kind in (".csv", ".tsv") or chosen or has_header:
+    if kind in (".csv", ".tsv") or chosen or (header and _heads_a_table(header, _records(text, separator))):
         yield from _rows(_records(text, separator), columns, path, id_column)
     else:
         yield from (Row(number, line.strip()) for number, line in _lines(text) if line.strip())
@@ -99,6 +98,16 @@ def _header(records: Iterable[Record], columns: Columns) -> _Header | None:
     """The first row that names the most columns, the text's among them."""
     headers = [_Header(record, _places(record.cells, columns)) for record in islice(records, HEADER_WITHIN)]
     return max((each for each in headers if "text" in each.places), key=lambda each: len(each.places), default=None)
+
+
+def _heads_a_table(header: _Header, records: Iterable[Record]) -> bool:
+    """Not so for "Ses, mesaj" in a list of texts, where few of the lines below have several cells."""
+    if len(header.places) < 2 or header.record.cells[-1].endswith((".", "!", "?")):
+        return False
+    below = list(islice((record for record in records if record.line > header.record.line), HEADER_WITHIN))
+    if not below:
+        return header.record.line == 1
+    return 2 * sum(len(record.cells) != 1 for record in below) > len(below)
 
 
 def _places(cells: Iterable[str], columns: Columns) -> dict[str, int]:
@@ -160,7 +169,12 @@ def _records(text: str, separator: str) -> Iterator[Record]:
             return
         except csv.Error as error:
             cause = "A cell is too long." if "limit" in str(error) else "A quotation mark is out of place."
-            yield Record(taken[0][0], (), f'{cause} In CSV, quote the whole cell and write a quote inside it as "".')
+            number, line = taken[0]
+            # Many programs quote nothing between tabs, so '"Gel" dedi.' is as it was typed.
+            if separator in ("\t", _NO_SEPARATOR) and line.count('"') % 2 == 0 and "limit" not in str(error):
+                yield Record(number, [cell.strip() for cell in line.split(separator)])
+            else:
+                yield Record(number, (), f'{cause} In CSV, quote the whole cell and write a quote inside it as "".')
             again.extendleft(reversed(taken[1:]))
             taken.clear()
 
