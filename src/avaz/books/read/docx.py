@@ -12,7 +12,8 @@ from avaz.books.model import Block, Kind, Source, blocks_of
 from avaz.books.read.headings import with_guessed_headings
 from avaz.books.read.limits import markup_member
 from avaz.books.read.marks import raised
-from avaz.books.read.xml import SAFE, Element, name_of, parse_member, text_of
+from avaz.books.read.numbering import Numbering
+from avaz.books.read.xml import SAFE, Element, attribute_of, name_of, parse_member, text_of, value_of
 from avaz.jobs.inputs import open_archive
 
 # Deleted and moved-away text, a second copy of a text box for older programs, and properties.
@@ -26,6 +27,8 @@ class _Style(NamedTuple):
     name: str
     parent: str | None
     level: str | None
+    numbered: str | None
+    """The list that its paragraphs belong to."""
 
 
 def read(path: Path) -> Source:
@@ -59,13 +62,15 @@ class _Document:
         self._archive = archive
         self._styles: dict[str | None, _Style] = {}
         for style in parse_member(archive, parts["styles"]).iter("{*}style") if "styles" in parts else ():
-            self._styles[_attribute(style, "styleId")] = _Style(
-                (_value(style, "{*}name") or "").lower(),
-                _value(style, "{*}basedOn"),
-                _value(style, "{*}pPr/{*}outlineLvl"),
+            self._styles[attribute_of(style, "styleId")] = _Style(
+                (value_of(style, "{*}name") or "").lower(),
+                value_of(style, "{*}basedOn"),
+                value_of(style, "{*}pPr/{*}outlineLvl"),
+                value_of(style, "{*}pPr/{*}numPr/{*}numId"),
             )
+        self._numbering = Numbering(parse_member(archive, parts["numbering"]) if "numbering" in parts else None)
         self._notes = {
-            (f"{kind}reference", _attribute(note, "id")): note
+            (f"{kind}reference", attribute_of(note, "id")): note
             for kind in ("footnote", "endnote")
             if f"{kind}s" in parts
             for note in parse_member(archive, parts[f"{kind}s"]).iter(f"{{*}}{kind}")
@@ -82,18 +87,28 @@ class _Document:
                 raise zipfile.BadZipFile(f"{name} is not XML: {error.msg}") from None
 
     def _paragraph(self, paragraph: Element) -> Iterator[Block]:
-        styles = list(self._lineage(_value(paragraph, "{*}pPr/{*}pStyle")))
+        styles = list(self._lineage(value_of(paragraph, "{*}pPr/{*}pStyle")))
         if styles and _CONTENTS_STYLE.fullmatch(styles[0].name):
             return
         notes: list[Element] = []
         text = self._text(paragraph, notes)
         if not text and any(name.endswith("}hr") for shape in paragraph.iter("{*}rect") for name in shape.attrib):
             yield Block(Kind.BREAK)
-        level = _level(_value(paragraph, "{*}pPr/{*}outlineLvl"), styles)
+        level = _level(value_of(paragraph, "{*}pPr/{*}outlineLvl"), styles)
+        label = self._label(paragraph, styles)
+        if label and (text.strip() or level is not None):  # a chapter's heading may be its number alone
+            text = f"{label} {text}"
         yield from blocks_of(text) if level is None else blocks_of(text, Kind.HEADING, level)
         for note in notes:
             for part in note.iter("{*}p"):
                 yield from blocks_of(self._text(part, []), Kind.NOTE)
+
+    def _label(self, paragraph: Element, styles: list[_Style]) -> str:
+        names = (value_of(paragraph, "{*}pPr/{*}numPr/{*}numId"), *(style.numbered for style in styles))
+        if (name := next(filter(None, names), None)) is None or paragraph.find("{*}pPr/{*}rPr/{*}del") is not None:
+            return ""
+        depth, style = value_of(paragraph, "{*}pPr/{*}numPr/{*}ilvl"), value_of(paragraph, "{*}pPr/{*}pStyle")
+        return self._numbering.next_label(name, depth, style)
 
     def _lineage(self, style: str | None) -> Iterator[_Style]:
         for _ in range(16):  # styles can be based on each other in a circle
@@ -105,7 +120,7 @@ class _Document:
     def _text(self, paragraph: Element, notes: list[Element]) -> str:
         parts = [""]
         for run in _runs(paragraph):
-            look = {name_of(each): _attribute(each, "val") for each in run.iterfind("{*}rPr/*")}
+            look = {name_of(each): attribute_of(each, "val") for each in run.iterfind("{*}rPr/*")}
             if look.get("vanish", "0") not in ("0", "false", "off"):
                 continue
             text = ""
@@ -113,7 +128,7 @@ class _Document:
                 name = name_of(child)
                 text += (child.text or "") if name == "t" else _CHARACTERS.get(name, "")
                 if name.endswith("notereference"):
-                    if (note := self._notes.pop((name, _attribute(child, "id")), None)) is not None:
+                    if (note := self._notes.pop((name, attribute_of(child, "id")), None)) is not None:
                         notes.append(note)
                     look["vertalign"] = "superscript"  # what follows in the run is the author's own mark
             if text:
@@ -139,14 +154,3 @@ def _level(own: str | None, styles: list[_Style]) -> int | None:
         if level is not None and level.isdecimal():
             return int(level) + 1 if int(level) < _BODY_LEVEL else None
     return None
-
-
-def _value(parent: Element, path: str) -> str | None:
-    element = parent.find(path)
-    return None if element is None else _attribute(element, "val")
-
-
-def _attribute(element: Element, name: str) -> str | None:
-    """In the element's own namespace, which differs between strict and transitional files."""
-    value: str | None = element.get(f"{element.tag.rpartition('}')[0]}}}{name}")
-    return value

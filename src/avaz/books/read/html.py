@@ -35,6 +35,7 @@ _NOTE_ROLES = {
 }
 _ROLE_ATTRIBUTES = ("{http://www.idpf.org/2007/ops}type", "epub:type", "role", "class")
 _HIDDEN = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden")
+_UNNUMBERED = re.compile(r"list-style(?:-type)?\s*:\s*(?:none|disc|circle|square)")
 _RAISED = re.compile(r"(?:vertical-align|font-variant-position|text-position)\s*:\s*(?:super|text-top|[1-9]\d%)")
 _PAGE_LABEL = re.compile(r"\W*(?:(?:s|sayfa|p|pg|page)\W*)?(?:\d+|[ivxlc]+)?\W*", re.IGNORECASE)
 _NOTE_LABEL = re.compile(r"\[\w{1,4}\]|\(\d{1,3}\)|[*†‡↩↑←\ufe0e]+|\[←\d+\]")
@@ -98,6 +99,9 @@ class _Walk:
         self._open: list[tuple[Kind, int, bool]] = [(Kind.PARAGRAPH, 0, False)]
         """For each open element: the kind and level of its text, and whether it ends a block."""
         self._is_note = False
+        self._last_numbers: dict[Element, int] = {}
+        self._label = ""
+        """The number of the list item whose first words are still to come."""
 
     def enter(self, element: Element) -> bool:
         """Returns whether to read inside it."""
@@ -123,7 +127,9 @@ class _Walk:
         elif tag in _HEADINGS and kind is not Kind.NOTE:
             kind, level = Kind.HEADING, _HEADINGS[tag]
         self._open.append((kind, level, is_block))
-        if tag == "hr":
+        if tag == "li":
+            self._label = self._number(element) or self._label
+        elif tag == "hr":
             self.blocks.append(Block(Kind.BREAK))
         elif tag == "br":
             self._text.append("\u2028")
@@ -135,6 +141,8 @@ class _Walk:
     def leave(self, element: Element, with_tail: bool) -> None:
         if self._open[-1][2]:
             self.flush()
+            if self._label and name_of(element) == "li":
+                self._label = ""
         self._open.pop()
         if with_tail and element.tail:
             self._text.append(element.tail)
@@ -148,8 +156,28 @@ class _Walk:
             first, _, rest = paragraph.strip().partition("\u2028")
             if kind is Kind.HEADING and rest and _is_numbering(first):
                 paragraph = joined_titles(first.strip(), rest)
+            if self._label and has_words(paragraph):
+                typed = re.match(rf"\W*{self._label[:-2]}[.)]\s", paragraph)  # a style sheet then hides the list's own
+                if not (typed or self._is_note or kind is Kind.NOTE):
+                    paragraph = self._label + paragraph
+                self._label = ""
             self.blocks += blocks_of(paragraph, Kind.NOTE if self._is_note else kind, level)
         self._is_note = False
+
+    def _number(self, item: Element) -> str:
+        """As a browser shows it. It may be part of the sentence: editors make a list of "2. Dünya Savaşı"."""
+        owner = item.getparent()
+        if owner is None or name_of(owner) != "ol":
+            return ""
+        step = 1 if owner.get("reversed") is None else -1
+        if owner in self._last_numbers:
+            given, number = item.get("value", ""), self._last_numbers[owner] + step
+        else:
+            given, number = item.get("value") or owner.get("start", ""), 1 if step == 1 else len(owner)
+        self._last_numbers[owner] = number = int(given) if re.fullmatch(r"\d{1,9}", given) else number
+        if _UNNUMBERED.search(owner.get("style", "") + item.get("style", "")):
+            return ""
+        return f"{chr(ord('a') + (number - 1) % 26)}) " if owner.get("type") in ("a", "A") else f"{number}. "
 
     def _start_at(self, anchor: str | None) -> None:
         if anchor is not None and anchor in self._starts:

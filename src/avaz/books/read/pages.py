@@ -16,6 +16,7 @@ LARGER = 1.12  # type this much above the body's is a heading's
 SMALLER = 0.93
 
 _PAGE_NUMBER = re.compile(r"(?:(?:sayfa|page|s) )?(?:\d{1,4}(?: (?:of )?\d{1,4})?|(?=.)x{0,3}(?:i[xv]|v?i{0,3}))")
+_CONTENTS_TITLES = ("icindekiler", "icindekiler tablosu", "contents", "table of contents")
 _CONTENTS_LINE = re.compile(r"(?:[.·…] ?){5}\s*(?:\d{1,4}|[ivxl]{1,6})$")
 
 
@@ -75,6 +76,8 @@ def without_furniture(pages: Sequence[list[Line]], body: Body, titles: Mapping[s
         first_page = {folded(title): page for title, page in (*large, *titles.items())}
         named = {line for line in edges if _repeats_a_title(line, first_page)}
         furniture = _by_place(edges, furniture | named)
+    else:
+        furniture |= _repeated(_unspaced_heads(pages), exact)
     lines: list[Line] = []
     for page in pages:
         kept = [line for line in page if line not in furniture]
@@ -98,6 +101,14 @@ def _edge_lines(page: Sequence[Line], body: Body) -> Iterator[Line]:
         outermost = height in (heights[0], heights[-1])
         if line.size <= LARGER * body.size and (height in edges or (outermost and line.text.isdecimal())):
             yield line
+
+
+def _unspaced_heads(pages: Sequence[Sequence[Line]]) -> list[Line]:
+    """Text saved from a PDF often has no blank line under a head. It takes more repeats to be sure of those."""
+    tops = [page[0] for page in pages if page and page[0].text[-1].isalnum() and not page[0].text[0].islower()]
+    wordings = [re.sub(r"^\d+ | \d+$", "", folded(line.text)) for line in tops]
+    counts = Counter(wordings)
+    return [line for line, wording in zip(tops, wordings, strict=True) if counts[wording] > 2]
 
 
 def _repeated(edges: Sequence[Line], exact: bool) -> set[Line]:
@@ -174,4 +185,13 @@ def _without_contents(page: list[Line]) -> list[Line]:
     entries = {line for line in page if _CONTENTS_LINE.search(line.text[-40:])}
     if not entries:
         return page
-    return [line for line in page if line not in entries and folded(line.text) not in ("icindekiler", "contents")]
+    return [line for line in page if line not in entries and folded(line.text) not in _CONTENTS_TITLES]
+
+
+def without_titled_contents(lines: list[Line]) -> list[Line]:
+    """In a text without pages, only a title tells a table of contents from a price list."""
+    contents: set[Line] = set()
+    for above, line in pairwise(lines):
+        if _CONTENTS_LINE.search(line.text[-40:]) and (above in contents or folded(above.text) in _CONTENTS_TITLES):
+            contents.update((above, line))
+    return [line for line in lines if line not in contents]

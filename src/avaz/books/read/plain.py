@@ -7,7 +7,7 @@ from pathlib import Path
 
 from avaz.books.model import Source
 from avaz.books.read.headings import with_guessed_headings
-from avaz.books.read.pages import Body, Line, without_furniture
+from avaz.books.read.pages import Body, Line, without_furniture, without_titled_contents
 from avaz.books.read.paragraphs import Joiner
 from avaz.files import read_text
 
@@ -23,7 +23,7 @@ def read(path: Path) -> Source:
     if len(pages) == 1:
         pages = _cut_at_page_numbers(pages[0])
     body = Body(size=1, leading=1)
-    lines = without_furniture(pages, body, {}, exact=False) if len(pages) > 1 else pages[0]
+    lines = without_furniture(pages, body, {}, exact=False) if len(pages) > 1 else without_titled_contents(pages[0])
     _mark_notes(lines)
     widths = sorted(line.right for line in lines)
     wrapped = bool(widths) and widths[len(widths) * 9 // 10] <= WIDEST_WRAPPED_LINE and _runs_on(lines)

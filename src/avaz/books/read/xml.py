@@ -29,3 +29,14 @@ def name_of(element: Element) -> str:
 
 def text_of(element: Element | None) -> str:
     return "" if element is None else " ".join("".join(element.itertext()).split())
+
+
+def value_of(parent: Element, path: str) -> str | None:
+    element = parent.find(path)
+    return None if element is None else attribute_of(element, "val")
+
+
+def attribute_of(element: Element, name: str) -> str | None:
+    """In the element's own namespace, which differs between strict and transitional files."""
+    value: str | None = element.get(f"{element.tag.rpartition('}')[0]}}}{name}")
+    return value
