@@ -266,3 +266,23 @@ def test_bad_options_are_refused_before_any_work(arguments, cause, source, tmp_p
     monkeypatch.chdir(tmp_path)
     assert cause in refusal("book", source, *arguments)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("name", ["kitap.m4b", "kitap"])
+def test_another_book_does_not_replace_the_first_ones_audio(name, tmp_path):
+    source, output = tmp_path / "kitap.txt", tmp_path / "out" / name
+    paragraphs = [f"Ali {number} dedi." for number in range(10)]
+    source.write_text("\n\n".join(paragraphs), encoding="utf-8")
+    run("book", source, "-o", output)
+    source.write_text("\n\n".join([*paragraphs[3:], "Yeni son."]), encoding="utf-8")
+    run("book", source, "-o", output)
+
+    def audio():
+        return [path.read_bytes() for path in output.parent.rglob("*.m[4p][b3]")]
+
+    revised = audio()
+    source.write_text("Bambaşka bir kitap.", encoding="utf-8")
+    assert "another book" in refusal("book", source, "-o", output)
+    assert audio() == revised
+    run("book", source, "-o", output, "--overwrite")
+    assert audio() != revised

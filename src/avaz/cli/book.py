@@ -124,6 +124,8 @@ def _preview(whole: "Book", chapters: Sequence["Chapter"], settings: "Settings",
     if doubts := doubtful_words(chapters, settings.lexicon):
         saved = save_lexicon(doubts, lexicon)
         lines.append(f"Words that may be misread: {len(doubts):,}. Correct them in {saved}, and give it to --lexicon.")
+    else:
+        lines.append("No word's reading is a guess, so no lexicon was written.")
     # A pipe on Windows may have a code page without Turkish letters.
     print("\n".join(lines).encode(sys.stdout.encoding, "replace").decode(sys.stdout.encoding))
 
@@ -131,6 +133,7 @@ def _preview(whole: "Book", chapters: Sequence["Chapter"], settings: "Settings",
 def _make(
     whole: "Book", chapters: Sequence["Chapter"], settings: "Settings", place: "Place", outputs: "Outputs", force: bool
 ) -> None:
+    from avaz.books.identity import claim
     from avaz.books.job import plan, record
     from avaz.books.publish import Publisher
     from avaz.books.recording import Recordings
@@ -146,6 +149,7 @@ def _make(
         publisher, recordings = Publisher(whole, tracks, settings, outputs, journal), Recordings(journal)
         for path in publisher.paths():
             journal.check_free(path)
+        claim(journal, whole, outputs.audio, force)
         with Progress("Reading", 1) as progress:
             made = record(tracks, settings, recordings, place, progress.update)
         with Progress("Writing", 1) as progress:

@@ -26,6 +26,7 @@ CREATE TABLE files (
 ) WITHOUT ROWID;
 CREATE TABLE unfinished (name TEXT);
 CREATE TABLE parts (key TEXT PRIMARY KEY, samples INTEGER, words TEXT, sizes BLOB, packets BLOB);
+CREATE TABLE paragraphs (digest BLOB);
 PRAGMA application_id = {APPLICATION_ID};
 PRAGMA user_version = {FORMAT_VERSION};
 COMMIT;
