@@ -12,15 +12,14 @@ def spoken(path, content=None, **options):
     return [block.text for chapter in read_book(path, **options)[0].chapters for block in chapter.blocks if block.text]
 
 
-@pytest.mark.parametrize(
-    "paragraphs",
-    [
-        ["2. Dünya Savaşı bitti.", "Sonra geldi.", "15. yüzyılda kuruldu.", "18. yüzyılda yıkıldı."],
-        ["Annem <<Gel buraya>> dedi."],
-    ],
-)
-def test_markdown_keeps_words_that_look_like_markup(paragraphs, tmp_path):
+def test_markdown_keeps_ordinals_that_look_like_a_list(tmp_path):
+    paragraphs = ["2. Dünya Savaşı bitti.", "Sonra geldi.", "15. yüzyılda kuruldu.", "18. yüzyılda yıkıldı."]
     assert spoken(tmp_path / "a.md", "\n\n".join(paragraphs)) == paragraphs
+
+
+@pytest.mark.parametrize("name", ["a.md", "a.txt"])
+def test_typed_angle_quotes_are_quotation_marks(name, tmp_path):
+    assert spoken(tmp_path / name, "Annem <<Gel buraya>> dedi.") == ["Annem «Gel buraya» dedi."]
 
 
 def test_a_markdown_list_that_repeats_its_number_is_counted(tmp_path):

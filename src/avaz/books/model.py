@@ -17,6 +17,7 @@ _NOTE_MARK = re.compile(
     r" ?\[(?:\d{1,3}|\*+)\]|[†‡]+"
     r"""|(?:(?<=[^\W\d⁰¹²³⁴-⁹]{2})(?<!\b[cdkm]m)|(?<=[.,;:!?…"”’»]))[⁰¹²³⁴-⁹]+"""
 )
+_TYPED_QUOTES = re.compile(r"<<([^<>]+)>>")  # or they would be read as "less than"
 _LETTER_OR_DIGIT = re.compile(r"[^\W_]")
 
 
@@ -74,7 +75,7 @@ def has_words(text: str) -> bool:
 
 def blocks_of(text: str, kind: Kind = Kind.PARAGRAPH, level: int = 0) -> Iterator[Block]:
     """The block that a run of text makes, if any. A line of ornaments is a scene break."""
-    text = tidy(_NOTE_MARK.sub("", text))
+    text = tidy(_TYPED_QUOTES.sub(r"«\1»", _NOTE_MARK.sub("", text)))
     if has_words(text):
         yield Block(kind, text, level)
     elif text and kind is not Kind.NOTE:
