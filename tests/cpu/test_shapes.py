@@ -21,10 +21,10 @@ def random_model(chance):
     heads, latent_dim = chance.choice([1, 2, 3]), chance.choice([1, 3, 4, 8, 16, 33])
     acoustic = AcousticConfig(
         vocab=("<pad>", "<unk>", *" .abc"), d=heads * chance.choice([4, 8, 14, 34]), n_layers=1, n_heads=heads,
-        times=(0.0, 0.5), shared_ada=chance.random() < 0.5, ff_mult=chance.choice([1, 4]), text_conv=chance.randrange(2),
-        text_attn=chance.randrange(2), align_heads=chance.choice([1, heads]), lookback=chance.randrange(3),
-        lookahead=chance.randrange(3), letter_pos=chance.random() < 0.5, dur_hidden=chance.choice([2, 8, 17]),
-        latent_dim=latent_dim,
+        times=(0.0, 0.5), shared_ada=chance.random() < 0.5, ff_mult=chance.choice([1, 4]),
+        text_conv=chance.randrange(2), text_attn=chance.randrange(2), align_heads=chance.choice([1, heads]),
+        lookback=chance.randrange(3), lookahead=chance.randrange(3), letter_pos=chance.random() < 0.5,
+        dur_hidden=chance.choice([2, 8, 17]), latent_dim=latent_dim,
     )  # fmt: skip
     rates = tuple(chance.choice([1, 2, 3, 5, 8]) for _ in range(chance.randint(1, 3)))
     taps = tuple(chance.choice([1, 3, 5, 7, 9, 21]) for _ in range(chance.randint(1, 5)))

@@ -10,8 +10,8 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
+from avaz.engine.request import reader_for
 from avaz.engine.stream import Stream
-from avaz.models.ema.timeline import LETTERS_PER_PIECE
 from avaz.text import Lexicon, Reader
 from avaz.text.pieces import Piece
 from avaz.voices import Voice
@@ -48,19 +48,13 @@ def speech_key(voice: Voice, pieces: Iterable[Piece], *settings: object) -> str:
 
 def pieces_of(text: str, voice: Voice, speed: float, lexicon: Lexicon | None) -> list[Piece]:
     """What the engine will hand to the voice."""
-    reader = Reader(alphabet=_alphabet(voice), max_letters=int(LETTERS_PER_PIECE * speed), lexicon=lexicon)
-    return list(read_pieces(reader, text))
+    return list(read_pieces(reader_for(voice.model, speed, lexicon), text))
 
 
 def read_pieces(reader: Reader, text: str) -> Iterator[Piece]:
     reader.feed(text)
     reader.close()
     return iter(reader.next_piece, None)
-
-
-@lru_cache(maxsize=64)
-def _alphabet(voice: Voice) -> str:
-    return "".join(letter for letter in voice.model.acoustic.vocab if len(letter) == 1)
 
 
 @lru_cache(maxsize=64)
