@@ -200,9 +200,12 @@ def test_no_text_throws_and_all_is_read_as_in_python(page, tts):
     ("options", "message"),
     [
         ("{ speed: 9 }", "speed must be a number from 0.25 to 4"),
-        ("{ speed: NaN }", "speed must be"),
+        ("{ speed: NaN }", "speed must be a number, not NaN"),
         ("{ seed: -1 }", "seed must be a non-negative integer"),
         ("{ seed: 0.5 }", "seed must be"),
+        ("{ seed: '3' }", 'integer, not "3"'),
+        ("{ seed: 1e21 }", "Use a BigInt"),
+        ("{ lexicon: Promise.resolve({}) }", "Await it"),
         ("{ sped: 2 }", "no option 'sped'"),
         ("{ lexicon: ['a'] }", "The lexicon must be an object"),
         ("{ ssml: true }", "line 1"),
@@ -211,6 +214,33 @@ def test_no_text_throws_and_all_is_read_as_in_python(page, tts):
 def test_bad_settings_are_named(page, options, message):
     with pytest.raises(Error, match=f"AvazError: .*{message}"):
         page.evaluate(f"voice.say('<speak>a</b>', {options})")
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        ("say(null)", "must be a string.*not null"),
+        ("say(Promise.resolve('Evet.'))", "must be a string.*not Promise"),
+        ("say(new Response('Evet.').body)", "not Uint8Array.*TextDecoderStream"),
+        ("say(['Evet', undefined])", "fragment .* not undefined"),
+        ("say([{ content: 'Evet.' }])", "fragment .* not Object"),
+        ("wav(new Int16Array(9))", "Float32Array, not Int16Array"),
+        ("subtitles(['Evet.'], [], 'srt')", "as a string, not Array"),
+        ("subtitles('Evet.', {}, 'srt')", "array of words, not Object"),
+    ],
+)
+def test_a_value_of_the_wrong_type_is_named_and_never_spoken(page, call, message):
+    with pytest.raises(Error, match=f"AvazError: .*{message}"):
+        page.evaluate(f"voice.{call}")
+
+
+def test_a_decoded_response_a_map_and_a_null_seed_are_taken(page):
+    lexicon = "lexicon: new Map([['SQL', 'sikuel']])"
+    text = "new Response('SQL öğren.').body.pipeThrough(new TextDecoderStream())"
+    heard = said(page, f"voice.say({text}, {{ {lexicon}, seed: null }})")
+    assert [word["text"] for word in heard["words"]] == ["sikuel", "öğren."]
+    assert isinstance(heard["seed"], int)
+    assert page.evaluate(f"voice.readings('SQL', {{ {lexicon} }})")[0]["spoken"] == "sikuel"
 
 
 def test_the_manuals_examples_run(page):

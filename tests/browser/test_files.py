@@ -32,6 +32,7 @@ def test_a_bad_file_is_named_and_never_kept(page, host, site):
         ("voice/sound.onnx", site["voice/sound.onnx"] * 2, "is not the exported file"),
         (binary, site[binary][:1000], "is cut short"),
         ("voice/avaz.json", site["voice/avaz.json"][:50], "is damaged"),
+        ("voice/avaz.json", b"<html>\n", "is damaged.*Unexpected token"),
         ("voice/avaz.json", later, "was written by a later avaz"),
         ("engine/text-worker.js", None, "or a script that it imports, could not be loaded"),
     ]
@@ -84,6 +85,8 @@ def test_loading_refuses_bad_options_and_can_be_given_up(page, host):
     for options in ({"backend": "cuda"}, {"threads": 0}, {"precison": "float16"}):
         with pytest.raises(Error, match=f"AvazError: .*{next(iter(options))}"):
             load_engine(page, host, options)
+    with pytest.raises(Error, match=r"AvazError: .*folder first, not Object"):
+        page.evaluate("import('./engine/index.js').then(({ load }) => load({ backend: 'wasm' }))")
     script = """async () => {
         const { load } = await import("./engine/index.js");
         const controller = new AbortController();

@@ -6,6 +6,7 @@ import soundfile
 from playwright.sync_api import expect
 
 from avaz.audio import subtitles
+from avaz.export.folder import write_folder
 from avaz.export.verify import decibels
 
 TEXT = "Saat 14:30'da <img src=x> gelin."
@@ -46,6 +47,12 @@ def test_one_visit_gives_threads_and_the_site_then_speaks_offline(page, host, tt
     assert download(page, "srt").read_text("utf-8") == subtitles.srt(subtitles.cues(truth.words, TEXT))
     assert page.locator("img").count() == 0
     assert all(url.removeprefix("blob:").startswith(page.evaluate("origin")) for url in requested)
+
+
+def test_a_page_opened_from_disk_says_how_to_serve_it(page, site, tmp_path):
+    write_folder(tmp_path, site)
+    page.goto((tmp_path / "index.html").as_uri())
+    assert "python -m http.server" in page.inner_text("body")
 
 
 def test_the_page_names_a_bad_file_and_recovers_without_a_service_worker(new_page, host, site):

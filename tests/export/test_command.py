@@ -17,7 +17,7 @@ from avaz.export.bundle import python_bundle
 from avaz.export.folder import write_folder
 from avaz.export.graphs import fingerprint
 from avaz.export.npm import integrity_of, release_files
-from avaz.export.site import ENGINE
+from avaz.export.site import ENGINE, FROM_DISK
 from avaz.export.verify import decibels
 from tests.browser.hosting import Host
 
@@ -60,7 +60,8 @@ def test_a_site_replaces_a_page_only_when_told_to(tmp_path):
     done = avaz("export", "mini", "--site", "-o", tmp_path, "--overwrite")
     assert done.returncode == 0, done.stderr
     assert (tmp_path / "CNAME").read_text() == "mine"
-    assert (tmp_path / "index.html").read_bytes() == (ENGINE.parent / "index.html").read_bytes()
+    page = (tmp_path / "index.html").read_bytes()
+    assert page.replace(FROM_DISK, b"") == (ENGINE.parent / "index.html").read_bytes()
     assert names_in(tmp_path / "voice") == GRAPHS
     for name, release in RELEASES.items():
         for entry in (entry for part in release["parts"].values() for entry in part.values()):

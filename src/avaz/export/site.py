@@ -15,6 +15,7 @@ ENGINE = WEB / "engine"
 SERVICE_WORKER = "service-worker.js"
 PAGE_SLOT = b'{ version: "", files: {} }'
 SPEAKER = b'export { speaker } from "../engine/site/speaker.js";\n'
+FROM_DISK = b'  <script defer src="engine/site/from-disk.js"></script>\n  '
 
 
 def site_files(voice: Voice, graphs: Files, on_progress: OnProgress) -> Files:
@@ -33,7 +34,9 @@ def site_files(voice: Voice, graphs: Files, on_progress: OnProgress) -> Files:
 def _page_files() -> Files:
     scripts = [path for path in files_under(ENGINE) if path.suffix == ".js" and path.name != SERVICE_WORKER]
     paths = [*scripts, *files_under(WEB / "studio"), WEB / "index.html"]
-    return {path.relative_to(WEB).as_posix(): path.read_bytes() for path in paths} | {"studio/backend.js": SPEAKER}
+    files = {path.relative_to(WEB).as_posix(): path.read_bytes() for path in paths}
+    page = files["index.html"].replace(b"</head>", FROM_DISK + b"</head>")
+    return files | {"studio/backend.js": SPEAKER, "index.html": page}
 
 
 def _service_worker(page: Files) -> bytes:

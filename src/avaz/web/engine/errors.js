@@ -15,6 +15,7 @@ export class AvazError extends Error {
 
 /** @param {unknown} error */
 export function describe(error) {
+  if (error instanceof SyntaxError) return error.message.replace(/\s+/g, " "); // it quotes the file's own lines
   return (error instanceof Error ? error.message : String(error)).trim().split("\n").at(-1) ?? "";
 }
 

@@ -1,5 +1,6 @@
 // avaz in the browser: Turkish text in, speech out, with no server.
 
+import { refusal } from "./arguments.js";
 import { Remote } from "./calls.js";
 import { describeRuntimes, describeVoice, loadAll } from "./catalog.js";
 import { AvazError } from "./errors.js";
@@ -28,6 +29,9 @@ const MAX_THREADS = 32;
  * @param {Loading & Wishes} [options]
  */
 export async function load(folder, { packages, onProgress, signal, ...wishes } = {}) {
+  if (typeof folder !== "string" && !(folder instanceof URL)) {
+    throw refusal("load() takes the address of a voice's folder first", folder);
+  }
   checkWishes(wishes);
   signal?.throwIfAborted();
   const closer = new AbortController();
@@ -79,13 +83,13 @@ function asFolder(address) {
 /** @param {Wishes} wishes */
 function checkWishes({ threads = 1, ...choices }) {
   if (!Number.isInteger(threads) || threads < 1 || threads > MAX_THREADS) {
-    throw new AvazError("input", `threads must be a whole number from 1 to ${MAX_THREADS}, not ${threads}`);
+    throw refusal(`threads must be a whole number from 1 to ${MAX_THREADS}`, threads);
   }
   for (const [name, value] of Object.entries(choices)) {
     const allowed = CHOICES[/** @type {keyof typeof CHOICES} */ (name)];
     if (!allowed) throw new AvazError("input", `load() has no option ${name}`);
     if (value !== undefined && !allowed.includes(value)) {
-      throw new AvazError("input", `${name} must be one of ${allowed.join(", ")}, not ${value}`);
+      throw refusal(`${name} must be one of ${allowed.join(", ")}`, value);
     }
   }
 }

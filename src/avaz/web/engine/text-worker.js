@@ -6,7 +6,7 @@ import { clamp } from "./timeline.js";
 
 /** @import { Loaded } from "./catalog.js" */
 
-const INDEX = new URL("/pyodide/", import.meta.url).href; // only a name: nothing is fetched from it
+const INDEX = `${location.origin}/pyodide/`; // only a name: nothing is fetched from it
 // The rules load on first use.
 const WARM_UP_TEXT = "Dr. Ece, 3 Mart'ta saat 14:30'da THY ile 5 kg için 12,50 TL ödedi.";
 

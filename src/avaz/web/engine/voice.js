@@ -1,11 +1,13 @@
 // A loaded voice: what a page speaks with.
 
+import { checkFragment, checkScript, chosenSeed, plainLexicon, refusal } from "./arguments.js";
 import { AvazError } from "./errors.js";
 import { Passage } from "./passage.js";
 import { readAhead } from "./read-ahead.js";
 import { attempt } from "./store.js";
 import { FRAME_RATE, LETTERS_PER_PIECE } from "./timeline.js";
 
+/** @import { Lexicon } from "./arguments.js" */
 /** @import { Remote } from "./calls.js" */
 /** @import { VoiceFiles } from "./catalog.js" */
 /** @import { Mark, Piece, Word } from "./passage.js" */
@@ -19,8 +21,8 @@ const AHEAD_SECONDS = 5; // a stream that isn't being read stops this far ahead
 /**
  * @typedef {object} Options
  * @property {number} [speed] From 0.25 to 4.
- * @property {number | bigint} [seed] Picks the take. Random by default.
- * @property {Record<string, string>} [lexicon] Written words and how to say them.
+ * @property {number | bigint | null} [seed] Picks the take. Random by default.
+ * @property {Lexicon} [lexicon]
  * @property {boolean} [ssml]
  * @property {boolean} [eager] Speak the first clause without waiting for the rest of its sentence.
  * @property {AbortSignal} [signal]
@@ -110,8 +112,8 @@ export class Voice {
    * @param {Pick<Options, "lexicon">} [options]
    * @returns {Promise<Reading[]>}
    */
-  readings(text, { lexicon = {} } = {}) {
-    return this.#text.call("python", "readings", text, lexicon);
+  async readings(text, { lexicon = {} } = {}) {
+    return this.#text.call("python", "readings", text, plainLexicon(lexicon));
   }
 
   /**
@@ -120,12 +122,15 @@ export class Voice {
    * @param {"srt" | "vtt"} format
    * @returns {Promise<string>}
    */
-  subtitles(text, words, format) {
+  async subtitles(text, words, format) {
+    if (typeof text !== "string") throw refusal("subtitles() takes the whole text as a string", text);
+    if (!Array.isArray(words)) throw refusal("subtitles() takes an array of words", words, "Pass `speech.words`.");
     return this.#text.call("python", "subtitles", text, words, format);
   }
 
   /** @param {Float32Array} audio */
-  wav(audio) {
+  async wav(audio) {
+    if (!(audio instanceof Float32Array)) throw refusal("wav() takes a Float32Array", audio, "Pass `speech.audio`.");
     return this.#text.call("wav", audio, this.sampleRate);
   }
 
@@ -139,10 +144,11 @@ export class Voice {
    * @param {Options} options
    * @param {boolean} live Whether somebody listens as it is made.
    */
-  #open(text, { speed = 1, seed = Math.floor(Math.random() * 2 ** 31), signal, ...reading }, live) {
-    if (!(Number.isSafeInteger(seed) || typeof seed === "bigint") || seed < 0) {
-      throw new AvazError("input", `seed must be a non-negative integer, not ${seed}`);
-    }
+  #open(text, { speed = 1, seed: wanted, signal, ...reading }, live) {
+    checkScript(text);
+    if (!Number.isFinite(speed)) throw refusal("speed must be a number", speed);
+    const seed = chosenSeed(wanted);
+    reading.lexicon = plainLexicon(reading.lexicon);
     const chunks = this.#speak(this.#read(text, speed, reading), seed, live);
     return Object.assign(readAhead(chunks, AHEAD_SECONDS * this.sampleRate, signal), { seed });
   }
@@ -165,7 +171,7 @@ export class Voice {
     try {
       yield* from(await python("begin", whole ? text : null, this.#vocab, LETTERS_PER_PIECE, speed, options));
       if (whole) return;
-      for await (const fragment of text) yield* from(await python("feed", String(fragment)));
+      for await (const fragment of text) yield* from(await python("feed", checkFragment(fragment)));
       yield* from(await python("feed", null));
     } finally {
       attempt(() => python("drop"));
