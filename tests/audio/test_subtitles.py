@@ -31,6 +31,7 @@ def spoken(marked, seconds=0.2):
         ("‹**kalın**› ‹*eğik*› ‹5** TL›", "kalın eğik 5 TL"),
         ("[‹Burada›](https://a.example/x_(y)), ![‹resim›](a.png).", "Burada, resim."),
         ("‹Kod›:\n```\nf(x); y = g(1, 2)\n```\n‹bitti›", "Kod: bitti"),
+        ("‹Şu› ‹<gizli>› ‹söz›.", "Şu <gizli> söz."),
         ("‹3*4› ‹*123#› ‹ali_veli@a.com› ‹-5›", "3*4 *123# ali_veli@a.com -5"),
         ('<?xml version="1.0"?><speak><s>‹Bir›</s><s>‹iki›<break time="1s"/>‹üç›.</s></speak>', "Bir iki üç."),
         ('<speak>‹<sub alias="a b">A&amp;B</sub>›<!-- not, bu --> ‹&lt;b&gt;›</speak>', "A&B <b>"),

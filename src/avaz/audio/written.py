@@ -40,7 +40,8 @@ def plain(written: str) -> str:
     """One span's text as a reader should see it."""
     if written.isalnum():
         return unicodedata.normalize("NFC", written)
-    return " ".join(unicodedata.normalize("NFC", _without_markup(written)).split())
+    # What was spoken is no markup, however much "<gizli>" looks like it.
+    return " ".join(unicodedata.normalize("NFC", _without_markup(written) or written).split())
 
 
 def written_forms(words: Iterable[Word], source: str) -> list[Written]:

@@ -17,6 +17,7 @@ _COMMON = re.compile(rf"([{_LETTER}]+|[0-9]+(?:[.,:][0-9]+)*)(?:['’]([{_LETTER
 _UNCLEAN = (
     r"\]\((?:https?:|www\.|mailto:|tel:|[\w-]{0,40}[/#.])(?:[^()]|\([^()]*\))*+\)?"  # a Markdown link's target
     rf"|</?(?:{TAGS})/?>|&#?\w{{1,10}};|\\[!-/:-@\[-`]|\[\^\w{{1,9}}\]|!(?=\[)|~~|`|\x1b\[[\d;]*m"
+    rf"|<<(?=[{_LETTER}])|(?<=[{_LETTER}.,!?])>>"  # typed guillemets
     r"|(?<=\d)'(?=\d{3}(?!\d))|(?<=^-)\*\*(?=\d)"  # 1'250 and -**450**
     rf"|(?P<footnote>(?:(?<=[{_SMALL}]{{3}})(?<!metre)|(?<=[{_SMALL}][.,])|(?<=[{_SMALL}.][”\"]))"
     r"(?:(?:\[\d{1,3}\])+|[¹²³⁴-⁹⁰]+(?!\w)))"
@@ -24,7 +25,7 @@ _UNCLEAN = (
 )
 _SAME = {
     **dict.fromkeys("’‘‛ʼʻ´′", "'"),
-    **dict.fromkeys("“”„‟«»‹›″", '"'),
+    **dict.fromkeys([*"“”„‟«»‹›″", "<<", ">>"], '"'),
     **dict.fromkeys("‐‑‒–−", "-"),
     **dict.fromkeys("º˚", "°"),
     **dict.fromkeys("•▪●◦‣■", "—"),
