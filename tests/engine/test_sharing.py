@@ -237,3 +237,22 @@ def test_a_forked_process_can_speak(tts):
         child.start()
         child.join(60)
     assert child.exitcode == 0
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no interval timer")
+def test_ctrl_c_at_any_moment_leaves_no_lock_held():
+    code = """
+import random, signal, threading, avaz
+signal.signal(signal.SIGALRM, signal.default_int_handler)
+chance = random.Random(0)
+with avaz.TTS("mini", device="cpu") as tts, tts.stream(iter(threading.Event().wait, None)) as idle:
+    for _ in range(3000):
+        try:
+            signal.setitimer(signal.ITIMER_REAL, chance.uniform(1e-5, 1e-4))
+            while True:
+                tts._engine.receive(idle._request, lambda: None)
+        except KeyboardInterrupt:
+            pass
+    print(tts.say("Evet.").words[0].text)
+"""
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, timeout=60).stdout == b"evet.\n"

@@ -35,7 +35,9 @@ class Engine:
         self._reset()
 
     def _reset(self) -> None:
-        self._changed = threading.Condition()
+        # Never `with` the condition: its entry is Python, where Ctrl-C could land and leave the lock held.
+        self._lock = threading.RLock()
+        self._changed = threading.Condition(self._lock)
         self._dropped: deque[Request] = deque()
         self._scheduler = Scheduler(self.workers, self._batch_size)
         self._tickets: dict[Request, Ticket] = {}
@@ -52,7 +54,7 @@ class Engine:
         self._batch_size = self._scheduler.batch_size = batch_size
 
     def submit(self, request: Request) -> None:
-        with self._changed:
+        with self._lock:
             if self._closed:
                 raise AvazError("This TTS is closed. Make a new one.")
             if self.open_requests >= MAX_REQUESTS:
@@ -66,7 +68,7 @@ class Engine:
 
     def feed(self, request: Request, fragment: Fragment, waiter: Waiter) -> bool:
         """Add text, or end it. If too much is waiting, return False and call `waiter` later."""
-        with self._changed:
+        with self._lock:
             if request.ended:
                 return True
             if len(request.fragments) >= MAX_WAITING_FRAGMENTS:
@@ -80,7 +82,7 @@ class Engine:
 
     def receive(self, request: Request, waiter: Waiter) -> Delivery | bool:
         """The next audio; True at the end; or False, and `waiter` is called when it is worth asking again."""
-        with self._changed:
+        with self._lock:
             if request.outbox:
                 delivery = request.outbox.popleft()
                 ticket = self._tickets.get(request)
@@ -95,28 +97,28 @@ class Engine:
             return request.ended
 
     def when_ended(self, request: Request, callback: Waiter) -> None:
-        with self._changed:
+        with self._lock:
             request.on_end = callback
             if request.ended:
                 callback()
 
     def cancel(self, request: Request) -> None:
-        with self._changed:
+        with self._lock:
             self._end(request)
             request.outbox.clear()
 
     def drop(self, request: Request) -> None:
         """Cancel from a finaliser, which may run in the middle of any code, this class's included."""
         self._dropped.append(request)
-        with self._changed:
+        with self._lock:
             self._changed.notify()
 
     def fail(self, request: Request, error: BaseException) -> None:
-        with self._changed:
+        with self._lock:
             self._end(request, error)
 
     def close(self) -> None:
-        with self._changed:
+        with self._lock:
             self._closed = True
             for request in list(self._tickets):
                 self._end(request, AvazError("The TTS was closed before this text was finished."))
@@ -126,13 +128,13 @@ class Engine:
                 thread.join()
 
     def available(self) -> int:
-        with self._changed:
+        with self._lock:
             spare = self.workers - self._busy
             return 1 if not spare or self._scheduler.runnable() else 1 + spare
 
     def run(self, work: Callable[[int], None], members: int) -> None:
         if members > 1:
-            with self._changed:
+            with self._lock:
                 self._invitations = deque(partial(work, member) for member in range(1, members))
                 self._changed.notify(members - 1)
         work(0)
@@ -142,7 +144,7 @@ class Engine:
             pass
 
     def _take_turn(self) -> bool:
-        with self._changed:
+        with self._lock:
             while not (choice := self._choose()) and not self._invitations:
                 if self._closed:
                     return False
@@ -171,7 +173,7 @@ class Engine:
             passage = request.read(urgent=self._scheduler.is_low(ticket, time.monotonic()))
         except Exception as error:
             self.fail(request, error)
-        with self._changed:
+        with self._lock:
             if request.ended:
                 return
             if passage is None:
@@ -194,7 +196,7 @@ class Engine:
         except Exception as error:
             for request, _ in batch:
                 self.fail(request, error)
-        with self._changed:
+        with self._lock:
             self._busy -= 1
             for (request, job), chunks in zip(batch, made, strict=False):
                 if not request.ended:

@@ -5,6 +5,8 @@ import contextlib
 import threading
 import weakref
 from collections.abc import AsyncIterable, Callable, Iterable
+from functools import partial
+from queue import SimpleQueue
 from typing import Self
 
 from avaz.audio.resample import Resampler
@@ -54,9 +56,9 @@ class Stream:
         if self._asynchronous is not None:
             raise TypeError("This stream's text is asynchronous: read it with `async for`.")
         while not self._exhausted:
-            changed = threading.Event()
-            if (chunk := self._poll(changed.set)) is None:
-                changed.wait()
+            changes: SimpleQueue[None] = SimpleQueue()  # unlike an Event, it holds no lock that Ctrl-C could leak
+            if (chunk := self._poll(partial(changes.put, None))) is None:
+                changes.get()
             elif len(chunk):
                 return chunk
         raise StopIteration
