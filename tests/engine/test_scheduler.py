@@ -85,6 +85,19 @@ def test_listeners_never_run_dry_under_a_flood_of_newcomers():
         assert all(time <= times[0] + heard for heard, time in enumerate(times))
 
 
+def test_a_reader_who_lags_is_left_half_of_the_cores():
+    def pieces_begun(unread):
+        scheduler = Scheduler(workers=4, batch_size=1)
+        ticket = scheduler.admit(Pace.BULK, 0.0)
+        ticket.unread = unread
+        while choice := scheduler.choose(0.0):
+            if choice is ticket:
+                scheduler.piece_read(ticket)
+        return len(ticket.jobs)
+
+    assert [pieces_begun(unread) for unread in (0, 40, 60)] == [4, 2, 0]
+
+
 def test_callers_share_a_batch():
     world = Simulation(batch_size=4)
     tickets = [world.ask(Pace.LIVE, 1) for _ in range(6)]

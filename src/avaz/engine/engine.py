@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Callable
 from functools import partial
 
+from avaz.backends.base import Alone
 from avaz.engine.request import Delivery, Fragment, Passage, Request
 from avaz.engine.scheduler import Job, Scheduler, Ticket
 from avaz.errors import AvazError, BusyError
@@ -191,7 +192,9 @@ class Engine:
     def _advance(self, batch: list[tuple[Request, Job]], passages: list[Passage]) -> None:
         made = []
         try:
-            batch[0][0].backend.advance([passage.take for passage in passages], self)
+            request, job = batch[0]
+            crew = Alone() if self._scheduler.reader_lags(job.ticket) else self
+            request.backend.advance([passage.take for passage in passages], crew)
             made = [passage.collect() for passage in passages]
         except Exception as error:
             for request, _ in batch:

@@ -128,6 +128,10 @@ class Scheduler:
         """Whether a listener has little or nothing left to hear."""
         return ticket.pace is Pace.LIVE and ticket.due - now < LOW_BUFFER
 
+    def reader_lags(self, ticket: Ticket) -> bool:
+        """Then more cores would not help, and the reader, who may be encoding, has better use for them."""
+        return ticket.unread > self._ahead(ticket) / 2
+
     def in_flight(self, ticket: Ticket) -> int:
         """A listener gets every free core on one piece; others get a piece on each."""
         return 1 if ticket.pace is Pace.LIVE else self._workers * self.batch_size
@@ -148,6 +152,8 @@ class Scheduler:
         if ticket.reading or not ticket.has_text or ticket.unread >= self._ahead(ticket):
             return False
         width = self.in_flight(ticket)
+        if self.reader_lags(ticket):
+            width = min(width, max(1, self._workers // 2) * self.batch_size)
         return len(ticket.jobs) < PIECES_AHEAD * width and sum(not job.finished for job in ticket.jobs) < width
 
     def _rank(self, ticket: Ticket, due: float, now: float) -> Rank:
