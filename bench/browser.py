@@ -122,18 +122,18 @@ def main():
             sys.exit("The service worker did not make threads possible.")
         studio.close()
 
-        ours, our_threads, port, threaded = (browser.new_page() for _ in range(4))
+        ours, single, port, threaded = (browser.new_page() for _ in range(4))
         load_engine(ours, isolated)
-        threads = min(4, ours.evaluate("navigator.hardwareConcurrency"))
-        load_engine(our_threads, isolated, {"threads": threads})
-        print(f"By default avaz takes {ours.evaluate('voice.runtime.threads')} thread(s) here, and the port 1")
+        threads = ours.evaluate("voice.runtime.threads")
+        load_engine(single, isolated, {"threads": 1})
+        print(f"By default avaz takes {threads} thread(s) here, and the port 1")
         for page, host, count in ((port, plain, 1), (threaded, isolated, threads)):
             page.goto(host.url + BLANK)
             page.evaluate(PORT, {"threads": count})
         contenders = {
             "avaz": (ours, OURS),
             "port": (port, PORT),  # a host that sets no headers leaves it one thread
-            f"avaz, {threads} threads": (our_threads, OURS),
+            "avaz, 1 thread": (single, OURS),
             f"port, {threads} threads": (threaded, PORT),
         }
         for page, script in contenders.values():

@@ -17,7 +17,7 @@ const DEFAULT_MAX_THREADS = 4;
  * @typedef {object} Wishes
  * @property {"auto" | Backend} [backend] "auto" takes a real GPU; "webgpu" a software one too. Both fall back to WASM.
  * @property {"float32" | "float16"} [precision] "float16" halves the sound graph, on a GPU that has it.
- * @property {number} [threads] For WASM, in a cross-origin isolated page. By default all cores but one, up to 4.
+ * @property {number} [threads] For WASM, in a cross-origin isolated page. By default all cores but one, from 2 to 4.
  */
 
 export class Synthesizer {
@@ -51,8 +51,9 @@ export class Synthesizer {
     this.#runtimes = runtimes;
     this.#closed = closed;
     if (crossOriginIsolated) {
-      // One core stays free: the threads wait for each other, so one that loses its core slows them all.
-      this.threads = wishes.threads ?? clamp((navigator.hardwareConcurrency || 1) - 1, 1, DEFAULT_MAX_THREADS);
+      // Of three cores or more, one stays free: the threads wait for each other, so one that loses its core slows all.
+      const cores = navigator.hardwareConcurrency || 1;
+      this.threads = wishes.threads ?? clamp(cores - 1, Math.min(cores, 2), DEFAULT_MAX_THREADS);
     }
     this.ready = this.#startBest(wishes);
   }
