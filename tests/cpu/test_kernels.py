@@ -6,13 +6,14 @@ import random
 import subprocess
 import sys
 import threading
+import weakref
 
 import numpy as np
 import pytest
 
 from avaz.backends import store
 from avaz.backends.agreement import agreement_db
-from avaz.backends.base import Take, run_alone
+from avaz.backends.base import Alone, Take, run_alone
 from avaz.backends.cpu import backend as cpu
 from avaz.backends.cpu import memory, network
 from avaz.backends.cpu.target import TARGET, find_target, usable_cores
@@ -195,3 +196,13 @@ def test_a_containers_quota_limits_the_threads(files, cores, tmp_path, monkeypat
     for name, content in files.items():
         (tmp_path / name).write_text(content + "\n")
     assert usable_cores(tmp_path) == cores
+
+
+def test_takes_that_wait_between_chunks_hold_no_workspace(model, monkeypatch):
+    alive, prepare = weakref.WeakSet(), memory.Workspace.__init__
+    monkeypatch.setattr(memory.Workspace, "__init__", lambda workspace: alive.add(workspace) or prepare(workspace))
+    backend = cpu.CpuBackend(model, threads=1, precision="float32")
+    takes = [Take(TEXT, 1.0, seed, 0, urgent=True) for seed in range(5)]
+    while waiting := [take for take in takes if not take.audio]:
+        backend.advance(waiting, Alone())
+    assert len(alive) == 1

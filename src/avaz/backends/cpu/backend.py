@@ -28,7 +28,7 @@ class CpuBackend:
     def __init__(self, model: EmaModel, threads: int | None = None, precision: str = "auto") -> None:
         self.workers = threads or usable_cores()
         self._members = min(MAX_MEMBERS, usable_cores())
-        self._network = Network(model, Workspaces(kept=2 * self.workers))
+        self._network = Network(model, Workspaces(kept=self.workers))
         self.integer_layers: list[int] = []
         if precision == "auto" and TARGET.has_pair_products:
             self.integer_layers = remembered_layers(model, native.cache_folder(), lambda: self._try_integers(model))

@@ -1,8 +1,10 @@
 """Memory that kernels read and write by address. An address counts floats."""
 
 import math
+import mmap
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -11,7 +13,7 @@ from numpy.typing import NDArray
 from avaz.backends.cpu.target import LANES
 
 LINE = 16  # floats in a cache line
-LEAST_BUFFER = 1 << 19  # pages cost nothing until they are touched, and growing would touch new ones
+LEAST_BUFFER = 1 << 19  # one huge page
 Floats = NDArray[np.float32]
 
 
@@ -36,6 +38,15 @@ def aligned(*shape: int) -> Floats:
     return spacious[start : start + size].reshape(shape)
 
 
+def _pages(floats: int) -> Floats:
+    """Straight from the system, and straight back: large blocks that come and go would bloat malloc's heaps."""
+    pages = mmap.mmap(-1, 4 * floats, access=mmap.ACCESS_COPY)  # private, also after a fork
+    if sys.platform == "linux":
+        with suppress(OSError):  # a kernel without them
+            pages.madvise(mmap.MADV_HUGEPAGE)
+    return np.frombuffer(pages, np.float32)
+
+
 class Workspace:
     """Buffers that are reused from run to run, so that they stay in cache and no page is touched for the first time."""
 
@@ -50,12 +61,12 @@ class Workspace:
         buffer = self._buffers.get(name)
         if buffer is None or len(buffer) < floats:
             self.outgrown += [] if buffer is None else [buffer]
-            buffer = self._buffers[name] = aligned(max(floats * 3 // 2, LEAST_BUFFER))
+            buffer = self._buffers[name] = _pages(max(floats * 3 // 2, LEAST_BUFFER))
         return buffer
 
 
 class Workspaces:
-    """Lends workspaces, the one used last first."""
+    """Lends workspaces, the one used last first. Spares, for work that was interrupted, go when they come back."""
 
     def __init__(self, kept: int) -> None:
         self._free: list[Workspace] = []

@@ -11,7 +11,7 @@ from avaz.backends.cpu.calls import Calls
 from avaz.backends.cpu.fuse import reachable
 from avaz.backends.cpu.lower import Lowering
 from avaz.backends.cpu.memory import Floats, Workspace, Workspaces, address, stride_for
-from avaz.backends.cpu.program import Program
+from avaz.backends.cpu.program import Program, Progress
 from avaz.backends.cpu.target import LANES
 from avaz.backends.cpu.trace import Feeds, Node, Tracer, source
 from avaz.backends.plain import PlainOps
@@ -104,22 +104,28 @@ class Network:
 
     def _decode(self, latents: Floats, urgent: bool, team: Team) -> Iterator[Work | Chunk]:
         progress = [stage.start() for stage in self._stages]
-        readers = [*self._stages[1:], None]
         samples_left = len(latents) * self._model.decoder.hop
         for start, end in _chunks(len(latents), urgent):
-            final, planned = end == len(latents), []
-            with self._workspaces.borrow() as workspace:
-                rows = self._stages[0].place({"x": latents[start:end]}, workspace)
-                for i, stage in enumerate(self._stages):
-                    tile = self._tiles[i] * team.members
-                    calls, rows = stage.plan(
-                        progress[i], rows, workspace, final=final, tile=tile, into=i % 2, reader=readers[i]
-                    )
-                    planned.append(calls)
-                yield Work(np.concatenate(planned), workspace)
-                audio = rows[0].values[:samples_left, 0].copy()
+            final = end == len(latents)
+            audio = (yield from self._decode_chunk(progress, latents[start:end], final, team))[:samples_left]
             samples_left -= len(audio)
             yield Chunk(audio, final)
+
+    def _decode_chunk(
+        self, progress: list[Progress], latents: Floats, final: bool, team: Team
+    ) -> Generator[Work, None, Floats]:
+        """A generator of its own, so that a stream that waits for its reader holds no workspace."""
+        readers, planned = [*self._stages[1:], None], []
+        with self._workspaces.borrow() as workspace:
+            rows = self._stages[0].place({"x": latents}, workspace)
+            for i, stage in enumerate(self._stages):
+                tile = self._tiles[i] * team.members
+                calls, rows = stage.plan(
+                    progress[i], rows, workspace, final=final, tile=tile, into=i % 2, reader=readers[i]
+                )
+                planned.append(calls)
+            yield Work(np.concatenate(planned), workspace)
+            return rows[0].values[:, 0].copy()
 
 
 def _chunks(frames: int, urgent: bool) -> Iterator[tuple[int, int]]:
