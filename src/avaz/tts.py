@@ -1,7 +1,6 @@
 """The public interface."""
 
 import copy
-import os
 import secrets
 import weakref
 from collections import deque
@@ -12,6 +11,7 @@ from typing import Any, Self, TypedDict, Unpack, overload
 
 import numpy as np
 
+from avaz.atomic import StrPath
 from avaz.audio.files import check_audio_path, write_audio
 from avaz.backends.choose import open_backend
 from avaz.engine.engine import Engine
@@ -25,8 +25,6 @@ from avaz.settings import DEFAULT_SAMPLE_RATE, check_machine, check_settings, is
 from avaz.speech import Speech
 from avaz.text import Lexicon, check_ssml
 from avaz.voices import Voice, load_voice
-
-StrPath = str | os.PathLike[str]
 
 
 class Options(TypedDict, total=False):
